@@ -1,0 +1,122 @@
+"""Class trees and their cost matrices."""
+
+from __future__ import annotations
+
+import difflib
+import os
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+FACTS = Path(__file__).parent / "facts"
+BUILT_IN = ("cifar100", "cub200", "cub200-corrected", "digits")
+MAX_CLASSES = 20_000
+MAX_DEPTH = 64
+KITTIWAKE = ("Charadriiformes", "Laridae", "084.Red_legged_Kittiwake")
+
+
+def nearest_name(name: str, choices: Iterable[str]) -> str:
+    """The choice most like ``name``, whatever its letter case, for error messages."""
+    by_folded = {choice.casefold(): choice for choice in choices}
+    return by_folded[difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)[0]]
+
+
+@dataclass(frozen=True)
+class Taxonomy:
+    """A class tree, held as the path of names from below the root down to each class.
+
+    A group is its whole path, so one name under two parents makes two groups.
+
+    Attributes:
+        paths: One path a class, in label order, such as ``("animal", "fish", "trout")``.
+    """
+
+    paths: tuple[tuple[str, ...], ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "paths", tuple(tuple(path) for path in self.paths))
+        if len(self.paths) < 2:
+            raise ValueError(f"a tree needs at least two classes, but has only {self.classes}")
+        if len(self.paths) > MAX_CLASSES:
+            raise ValueError(f"the tree has {len(self.paths):,} classes; the limit is {MAX_CLASSES:,}")
+        if self.depth > MAX_DEPTH:
+            raise ValueError(f"the tree is {self.depth} levels deep; the limit is {MAX_DEPTH}")
+        name, count = Counter(self.classes).most_common(1)[0]
+        if count > 1:
+            places = " and ".join(" > ".join(path) for path in self.paths if path[-1] == name)
+            raise ValueError(f"the class {name!r} stands in more than one place: {places}")
+        groups = {path[:level] for path in self.paths for level in range(1, len(path))}
+        for path in self.paths:
+            if path in groups:
+                raise ValueError(f"{' > '.join(path)} is both a class and a group of other classes")
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> Taxonomy:
+        """Read ``cifar100``, ``cub200``, ``cub200-corrected``, ``digits`` or a taxonomy file.
+
+        Raises:
+            ValueError: With the file and the cause, if it does not hold a tree.
+        """
+        from hproto.taxonomy_files import read_paths
+
+        if source == "cub200-corrected":
+            published = cls.load("cub200").paths
+            return cls(tuple(KITTIWAKE if path[-1] == KITTIWAKE[-1] else path for path in published))
+        file = FACTS / f"{source}_taxonomy.csv" if source in BUILT_IN else Path(source).expanduser()
+        if not file.is_file():
+            raise ValueError(f"taxonomy {str(source)!r} is neither a file nor one of {', '.join(BUILT_IN)}")
+        try:
+            return cls(tuple(read_paths(file)))
+        except ValueError as error:
+            raise ValueError(f"{file}: {error}") from error
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the K leaves, in label order."""
+        return [path[-1] for path in self.paths]
+
+    @property
+    def depth(self) -> int:
+        """The number of edges from the root to the deepest class."""
+        return max(map(len, self.paths))
+
+    def ancestors(self) -> Tensor:
+        """Each class's node number at each level, coarse to fine: depth × K.
+
+        A class that ends above the last level stands for itself from there down.
+        """
+        levels = []
+        for level in range(1, self.depth + 1):
+            numbers: dict[tuple[str, ...], int] = {}
+            levels.append([numbers.setdefault(path[:level], len(numbers)) for path in self.paths])
+        return torch.tensor(levels)
+
+    def cost_matrix(self) -> Tensor:
+        """The paper's H: the number of edges between every two classes, K × K, float32."""
+        depths = torch.tensor([len(path) for path in self.paths], dtype=torch.uint8)
+        shared = torch.zeros(len(depths), len(depths), dtype=torch.uint8)
+        for nodes in self.ancestors():
+            shared += nodes[:, None] == nodes
+        return (depths[:, None] + depths - 2 * shared).fill_diagonal_(0).float()
+
+    def tree_order(self) -> list[int]:
+        """The labels sorted so that the classes of every group are neighbours."""
+        return sorted(range(len(self.paths)), key=self.paths.__getitem__)
+
+    def select(self, names: Iterable[str]) -> Taxonomy:
+        """The tree of these classes, in this order, with their distances unchanged."""
+        by_name = {path[-1]: path for path in self.paths}
+        names = list(names)
+        for name in names:
+            if name in by_name:
+                continue
+            if members := [path[-1] for path in self.paths if name in path]:
+                raise ValueError(f"{name!r} is a group, not a class: it holds {', '.join(members[:5])}")
+            raise ValueError(
+                f"the tree has no class {name!r}; the nearest is {nearest_name(name, by_name)!r}"
+            )
+        return Taxonomy(tuple(by_name[name] for name in names))
