@@ -1,0 +1,119 @@
+"""Datasets by name or folder, and the few-shot draw from them."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median_low
+
+import numpy as np
+
+from hproto.archives import read_cifar100, read_cub200
+from hproto.files import data_folder
+from hproto.folders import read_folder
+from hproto.images import Sample, digest, index_array
+
+BUILT_IN = ("digits", "cifar100", "cub200")
+VALIDATION_PER_CLASS = 50
+
+
+@dataclass(frozen=True)
+class Dataset:
+    """The images of a dataset, listed but not decoded.
+
+    Attributes:
+        train: The images to draw from.
+        test: The images to evaluate on.
+        split: In words, where that division comes from.
+    """
+
+    train: list[Sample]
+    test: list[Sample]
+    split: str
+
+    @property
+    def side(self) -> int:
+        """The typical shorter side in pixels, from which a recipe picks its input size."""
+        return median_low(sample.side for sample in self.train)
+
+    def fingerprint(self) -> str:
+        """A hash that changes with any image, label or the split, and not with file names or places."""
+        return digest(f"{fingerprint(self.train)} {fingerprint(self.test)}".encode())
+
+
+def fingerprint(samples: Iterable[Sample]) -> str:
+    """A hash of these images and their labels, in any order."""
+    return digest("\n".join(sorted(f"{sample.digest} {sample.name}" for sample in samples)).encode())
+
+
+def _shuffled_classes(samples: Iterable[Sample], salt: int | str) -> dict[str, list[Sample]]:
+    """Each class's images in an order that only their content and the salt decide."""
+    classes = defaultdict(list)
+    for sample in sorted(samples, key=lambda sample: digest(f"{salt} {sample.digest}".encode())):
+        classes[sample.name].append(sample)
+    return dict(sorted(classes.items()))
+
+
+def _hold_out(samples: list[Sample], one_in: int) -> Dataset:
+    """Keep one in ``one_in`` of each class for testing. Copies of an image stay on one side."""
+    train, test = [], []
+    for members in _shuffled_classes(samples, "split 0").values():
+        distinct = list(dict.fromkeys(sample.digest for sample in members))
+        held = set(distinct[: max(1, len(distinct) // one_in)] if len(distinct) > 1 else [])
+        test += [sample for sample in members if sample.digest in held]
+        train += [sample for sample in members if sample.digest not in held]
+    if not test:
+        raise ValueError("every class has a single image, which leaves none to test on")
+    return Dataset(train, test, f"stratified: 1 in {one_in} of each class held out, with split seed 0")
+
+
+def find_folder(name: str) -> Path:
+    """The folder that a dataset setting means: a path, or else a folder under ``$HPROTO_DATA``."""
+    for folder in (Path(name).expanduser(), data_folder() / name):
+        if folder.is_dir():
+            return folder
+    raise ValueError(
+        f"dataset is {name!r}; choose from {', '.join(BUILT_IN)}, or a folder of images, "
+        f"given by its path or by its name in {data_folder()}"
+    )
+
+
+def load_dataset(name: str) -> Dataset:
+    """List ``digits``, ``cifar100``, ``cub200`` or a folder, and check that every image can be read."""
+    if name == "digits":
+        from sklearn.datasets import load_digits
+
+        digits = load_digits()
+        pixels = (digits.images * 255 / 16).round().astype(np.uint8)[..., None].repeat(3, axis=3)
+        return _hold_out(index_array(pixels, [str(digit) for digit in digits.target]), one_in=3)
+    if name in BUILT_IN and not (data_folder() / name / "train").is_dir():
+        read = read_cifar100 if name == "cifar100" else read_cub200
+        return Dataset(*read(data_folder()), "official")
+    train, test, held_out = read_folder(data_folder() / name if name in BUILT_IN else find_folder(name))
+    if held_out is None:
+        return _hold_out(train, one_in=5)
+    if unknown := sorted({sample.name for sample in test} - {sample.name for sample in train}):
+        raise ValueError(f"{name}: {held_out}/ has classes with no images in train/: {', '.join(unknown)}")
+    return Dataset(train, test, f"the folders train/ and {held_out}/")
+
+
+def draw(samples: Iterable[Sample], shots: int | str, seed: int) -> list[Sample]:
+    """``shots`` images of each class, or ``"all"``; a class with fewer gives all that it has.
+
+    Images are ranked by a hash of the seed and their content. So the order and names of the files do not
+    matter, and a smaller draw lies inside a larger one.
+    """
+    count = None if shots == "all" else int(shots)
+    return [sample for members in _shuffled_classes(samples, seed).values() for sample in members[:count]]
+
+
+def validation_images(samples: list[Sample], shots: int | str, seed: int) -> list[Sample]:
+    """Up to 50 training images a class from outside the draw, for tuning without the test set.
+
+    They come from the far end of the ranking, so that draws of different sizes share them.
+    """
+    drawn = {sample.digest for sample in draw(samples, shots, seed)}
+    left = _shuffled_classes((sample for sample in samples if sample.digest not in drawn), seed)
+    if not left:
+        raise ValueError(f"shots={shots} draws every training image and leaves none for validation; lower it")
+    return [sample for members in left.values() for sample in members[-VALIDATION_PER_CLASS:]]
