@@ -1,0 +1,109 @@
+"""The one figure style, and the figures that a run and the chapters share."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import seaborn as sns
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from torch import Tensor
+
+from hproto.taxonomy import Taxonomy
+
+PALETTE = sns.color_palette("colorblind")
+HIERARCHY_COLOURS = {"full": PALETTE[0], "weak": PALETTE[1], "uniform": PALETTE[2]}
+COLOUR_MAP = "viridis"
+MOST_NAMED = 25
+MOST_DRAWN = 1000
+
+
+def use_style() -> None:
+    """Switch to the colour-blind-safe style that every figure shares."""
+    options = {"figure.figsize": (7, 3.4), "figure.dpi": 110, "figure.constrained_layout.use": True}
+    sns.set_theme(context="paper", style="whitegrid", palette=PALETTE, font_scale=1.15, rc=options)
+    plt.rcParams["image.cmap"] = COLOUR_MAP
+
+
+def plain(text: str) -> str:
+    """Users' text for a figure, where Matplotlib would otherwise read ``$x$`` as mathematics."""
+    return text.replace("$", r"\$")
+
+
+def class_matrix(
+    values: Tensor, tree: Taxonomy, label: str, axes: Axes | None = None, **options: Any
+) -> Axes:
+    """Draw a K × K matrix in label order with the classes sorted by the tree, so that groups are blocks.
+
+    ``label`` names the colour bar, and ``options`` go to ``imshow``. Past 1,000 classes, every so many is drawn.
+    """
+    axes = axes or plt.subplots(figsize=(5.2, 4.2))[1]
+    order = tree.tree_order()[:: -(-len(values) // MOST_DRAWN)]
+    extent = (-0.5, len(values) - 0.5, len(values) - 0.5, -0.5)
+    image = axes.imshow(values[order][:, order], interpolation="nearest", extent=extent, **options)
+    axes.figure.colorbar(image, ax=axes, label=label, shrink=0.8)
+    axes.set(xlabel="class, in tree order", ylabel="class, in tree order")
+    axes.grid(False)
+    if len(order) <= MOST_NAMED:
+        names = [plain(tree.classes[number]) for number in order]
+        axes.set_xticks(range(len(order)), names, rotation=90 if max(map(len, names)) > 2 else 0)
+        axes.set_yticks(range(len(order)), names)
+    return axes
+
+
+def image_rows(rows: dict[str, Tensor]) -> Figure:
+    """A named row of pictures for each entry, from N × 3 × size × size uint8 images."""
+    width = max(map(len, rows.values()))
+    figure, grid = plt.subplots(len(rows), 1, figsize=(7, 0.62 * len(rows)), squeeze=False)
+    for axes, (name, images) in zip(grid[:, 0], rows.items(), strict=True):
+        strip = np.hstack(list(images.permute(0, 2, 3, 1).numpy()))
+        axes.imshow(strip, interpolation="nearest", extent=(0, len(images), 0, 1))
+        axes.set(xticks=[], yticks=[], xlim=(0, width))
+        axes.set_ylabel(plain(name), rotation=0, ha="right", va="center")
+    return figure
+
+
+def learning_curves(history: Sequence[dict[str, Any]]) -> Figure:
+    """Loss and accuracy on the augmented training images by epoch and, under Eq. 3, what survives pruning."""
+    survivors = pd.DataFrame([entry.get("survivors", {}) for entry in history])
+    pruned = bool(survivors.to_numpy().any())
+    figure, panels = plt.subplots(1, 2 + pruned, figsize=(8.5 if pruned else 7, 2.9))
+    epochs, marker = [entry["epoch"] for entry in history], "o" if len(history) < 10 else None
+    panels[0].plot(epochs, [entry["loss"] for entry in history], marker=marker)
+    panels[1].plot(epochs, [entry["accuracy"] for entry in history], marker=marker)
+    if pruned:
+        for distance, colour in zip(
+            survivors, sns.color_palette(COLOUR_MAP, survivors.shape[1]), strict=True
+        ):
+            panels[2].plot(epochs, survivors[distance], color=colour, label=distance, marker=marker)
+        panels[2].legend(title="tree distance", loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    names = ("training loss", "training accuracy (%)", "wrong prototypes kept")
+    for axes, name in zip(panels, names, strict=False):
+        axes.set(xlabel="epoch", ylabel=name)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    return figure
+
+
+def mistakes_by_distance(predicted: Tensor, labels: Tensor, cost: Tensor) -> Figure:
+    """The share of mistakes at each tree distance, beside the share that blind guessing would put there."""
+    length = int(cost.max()) + 1
+    counts = {
+        "this network": cost[labels, predicted].long().bincount(minlength=length),
+        "guessing at random": cost.flatten().byte().bincount(minlength=length),
+    }
+    rows = [
+        {"distance": distance, "by": name, "share": 100 * int(count[distance]) / max(1, int(count[1:].sum()))}
+        for name, count in counts.items()
+        for distance in range(1, length)
+        if counts["guessing at random"][distance]
+    ]
+    figure, axes = plt.subplots(figsize=(6, 3))
+    sns.barplot(
+        pd.DataFrame(rows), x="distance", y="share", hue="by", palette=[PALETTE[0], PALETTE[7]], ax=axes
+    )
+    axes.set(xlabel="tree distance from the true class (edges)", ylabel="share of mistakes (%)")
+    axes.legend(title=None)
+    return figure

@@ -1,0 +1,98 @@
+"""The networks that recipes name, and the classifier around them."""
+
+import torch
+from torch import Tensor, nn
+from torchvision.models import resnet18
+
+from hproto.backbones import TIMM, timm_body
+from hproto.losses import cosines
+from hproto.recipes import Recipe
+
+
+def _block(inputs: int, outputs: int, pool: bool = False) -> nn.Sequential:
+    pooling = [nn.MaxPool2d(2)] if pool else []
+    return nn.Sequential(
+        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), *pooling, nn.BatchNorm2d(outputs), nn.ReLU()
+    )
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.block = _block(width, width)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + self.block(maps)
+
+
+def _small(size: int) -> tuple[nn.Module, int]:
+    layers: list[nn.Module] = []
+    width = 3
+    for following in (32, 96, 192):
+        layers += [_block(width, following, pool=size > 4), _Residual(following)]
+        width, size = following, size // 2
+    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), width
+
+
+def _resnet18(thumbnails: bool) -> tuple[nn.Module, int]:
+    body = resnet18()
+    body.fc = nn.Identity()
+    if thumbnails:
+        body.conv1, body.maxpool = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.Identity()
+        for module in body.modules():
+            if isinstance(module, nn.Conv2d):
+                module.reset_parameters()  # PyTorch's default, in place of torchvision's own.
+    return body, 512
+
+
+class Classifier(nn.Module):
+    """A recipe's network from uint8 images to outputs, with all that it needs to name their classes.
+
+    Args:
+        recipe: Names the network and the colour statistics.
+        classes: K.
+        prototypes: K × n, or None for a K-way head.
+        pretrained: Fetch a timm model's weights. Not needed where saved weights will be loaded.
+    """
+
+    prototypes: Tensor | None
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(
+        self, recipe: Recipe, classes: int, prototypes: Tensor | None, pretrained: bool = True
+    ) -> None:
+        super().__init__()
+        if recipe.network.startswith(TIMM):
+            self.body, width = timm_body(recipe.network.removeprefix(TIMM), pretrained)
+        elif recipe.network == "small":
+            self.body, width = _small(recipe.view.size)
+        else:
+            self.body, width = _resnet18(thumbnails=recipe.network == "resnet18-cifar")
+        self.head = nn.Linear(width, classes if prototypes is None else prototypes.shape[1])
+        self.mirror_scores = recipe.mirror_scores
+        self.register_buffer("prototypes", prototypes)
+        for name, values in zip(("mean", "deviation"), recipe.colours, strict=True):
+            self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def features(self, images: Tensor) -> Tensor:
+        """What the head sees: B × width, from B × 3 × size × size values of 0 to 255."""
+        return self.body((images - self.mean) / self.deviation)
+
+    def forward(self, images: Tensor) -> Tensor:
+        """Raw outputs: B × n embeddings, or B × K logits."""
+        return self.head(self.features(images))
+
+    def score(self, outputs: Tensor) -> Tensor:
+        """B × K scores from raw outputs: cosines to the prototypes, or else softmax probabilities."""
+        return (
+            outputs.float().softmax(dim=1) if self.prototypes is None else cosines(outputs, self.prototypes)
+        )
+
+    def classify(self, inputs: Tensor) -> Tensor:
+        """B × K scores for images, or for their frozen features, as the recipe makes them at test time."""
+        if inputs.ndim == 2:
+            return self.score(self.head(inputs))
+        scores = self.score(self(inputs))
+        return (scores + self.score(self(inputs.flip(3)))) / 2 if self.mirror_scores else scores

@@ -1,0 +1,78 @@
+"""The optimisers that recipes name, with Muon for convolutions."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from hproto.recipes import Recipe
+
+
+def orthogonalize(updates: list[Tensor], dtype: torch.dtype) -> list[Tensor]:
+    """Push each matrix's singular values towards 1, by three Newton–Schulz steps (Jordan et al. 2024)."""
+    results = []
+    for update in updates:
+        tall = update.shape[0] > update.shape[1]
+        wide = (update.T if tall else update) / update.norm().clamp_min(1e-12)
+        wide = wide.to(dtype)
+        for _ in range(3):
+            gram = wide @ wide.T
+            wide = torch.addmm(
+                wide, torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315), wide, beta=3.4445
+            )
+        results.append(wide.T if tall else wide)
+    return results
+
+
+def _rows(kernel: Tensor) -> Tensor:
+    """A channels-last convolution kernel as a matrix that shares its memory, one filter a row."""
+    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+
+
+class Muon(torch.optim.Optimizer):
+    """Orthogonalised Nesterov momentum for channels-last convolutions that batch norm follows.
+
+    Each kernel is held at norm √filters in place of weight decay. An update's size does not depend on
+    the gradient's, so one rate serves every loss. ``torch.optim.Muon`` takes neither kernels nor that norm.
+    """
+
+    def __init__(self, kernels: Iterable[Tensor], lr: float, momentum: float, dtype: torch.dtype) -> None:
+        super().__init__(kernels, {"lr": lr, "momentum": momentum})
+        self.dtype = dtype
+        self.orthogonalize: Callable[[list[Tensor], torch.dtype], list[Tensor]] = orthogonalize
+
+    @torch.no_grad()
+    def step(self, closure: Any = None) -> Any:
+        """Update every kernel from its gradient."""
+        (group,) = self.param_groups
+        kernels = [_rows(kernel) for kernel in group["params"]]
+        gradients = [_rows(kernel.grad) for kernel in group["params"]]
+        for kernel, gradient in zip(group["params"], gradients, strict=True):
+            if not self.state[kernel]:
+                self.state[kernel]["velocity"] = torch.zeros_like(gradient)
+        velocities = [self.state[kernel]["velocity"] for kernel in group["params"]]
+        torch._foreach_mul_(velocities, group["momentum"])
+        torch._foreach_add_(velocities, gradients)
+        ahead = list(torch._foreach_add(gradients, velocities, alpha=group["momentum"]))
+        updates = self.orthogonalize(ahead, self.dtype)
+        excess = torch._foreach_div(torch._foreach_norm(kernels), [len(kernel) ** 0.5 for kernel in kernels])
+        torch._foreach_div_(kernels, excess)
+        torch._foreach_add_(kernels, updates, alpha=-group["lr"])
+
+
+def build_optimizers(network: nn.Module, recipe: Recipe, precision: str) -> list[torch.optim.Optimizer]:
+    """The recipe's optimisers at their peak rates. Together they hold each parameter once."""
+    parameters = list(network.parameters())
+    options: dict[str, Any] = {"lr": recipe.rate, "weight_decay": recipe.weight_decay, "fused": True}
+    if recipe.optimizer == "sgd":
+        return [torch.optim.SGD(parameters, momentum=0.9, **options)]
+    if recipe.optimizer == "adam":
+        return [torch.optim.Adam(parameters, **options)]
+    if recipe.optimizer == "adamw":
+        return [torch.optim.AdamW(parameters, **options)]
+    kernels = [parameter for parameter in parameters if parameter.ndim == 4]
+    return [
+        Muon(kernels, recipe.muon_rate, recipe.muon_momentum, getattr(torch, precision)),
+        torch.optim.AdamW([parameter for parameter in parameters if parameter.ndim != 4], **options),
+    ]
