@@ -1,0 +1,141 @@
+# ---
+# jupyter:
+#   jupytext:
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # One experiment
+#
+# This notebook trains one network and stores its record. Every cell of the paper's tables is this notebook
+# with other parameters, and an executed copy is that run's lab report.
+#
+# ```bash
+# papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 -p shots 10
+# ```
+
+# %% tags=["parameters"]
+dataset = "digits"  # digits, cifar100, cub200, or a folder of images
+taxonomy = None  # a built-in name or a file; by default the dataset's own
+recipe = "quick"  # quick or paper
+loss = "chps"  # chps, hps, hbl or ce
+gamma = "1/K"  # the pruning threshold: a number, or a multiple of chance
+hierarchy = "full"  # full, weak or uniform
+shots = 10  # training images a class, or all
+seed = 0  # fixes the draw, the prototypes and the network
+dim = 64  # the dimension of the prototypes
+temperature = 1.0  # divides the scores of Eq. 3
+epochs = None  # rescales the recipe's schedule
+weakening = None  # how far weak goes from full to uniform; by default 0.85
+distance = "cosine"  # in Eq. 2: cosine or euclidean
+shuffle_tree = False  # deal the prototypes to the classes at random
+backbone = None  # the name of a pretrained timm model
+frozen = False  # train only the head on that backbone
+evaluation = "test"  # test, or validation for tuning
+device = "auto"  # auto, cpu, cuda, cuda:N or mps
+precision = "auto"  # auto, float32 or bfloat16
+threads = None  # CPU threads; by default PyTorch's choice
+cuda_graph = False  # replay the step as a CUDA graph
+out = None  # the run's folder; by default a new one under runs/
+
+# %% [markdown]
+# ## Settings
+#
+# A misspelt parameter, a missing GPU or an unreadable image stops the run here, before any training.
+
+# %%
+import matplotlib.pyplot as plt
+import pandas as pd
+
+import hproto
+from hproto import figures
+from hproto.images import load_images
+from hproto.settings import notebook_settings
+
+figures.use_style()
+experiment = hproto.Experiment(notebook_settings(globals()))
+settings, plan = experiment.settings, experiment.plan
+
+print(", ".join(f"{name} {value}" for name, value in settings.defining().items() if value is not None))
+print(f"The network starts {'pretrained' if settings.backbone else 'from scratch'}.")
+
+# %% [markdown]
+# ## The draw
+#
+# The seed and the images' content decide which few are drawn, so every method with this seed sees the same
+# ones. These are the first of the first classes, as the network gets them before augmentation.
+
+# %% mystnb={"image": {"alt": "Rows of drawn training images, one row a class."}}
+print(f"{len(plan.drawn):,} images of {len(plan.tree.classes):,} classes are drawn for training.")
+print(f"{len(plan.held_out):,} {settings.evaluation} images are held out. The split is {plan.split}.")
+
+shown = {name: [sample for sample in plan.drawn if sample.name == name] for name in plan.tree.classes[:6]}
+figures.image_rows({name: load_images(samples[:10], plan.recipe.view) for name, samples in shown.items()})
+plt.show()
+
+# %% [markdown]
+# ## The cost matrix
+#
+# The cost of confusing two classes is the number of edges between them in the tree. Dark blocks are groups.
+# Without a taxonomy, all classes hang from the root and are equally far apart.
+
+# %% mystnb={"image": {"alt": "The cost matrix, with a dark block for each group of classes."}}
+figures.class_matrix(experiment.cost, plan.tree, "tree distance (edges)")
+plt.show()
+
+# %% [markdown]
+# ## The prototypes
+#
+# Each class gets one fixed unit vector. The distances between `full` prototypes copy the cost matrix,
+# `uniform` ones ignore it, and `weak` ones keep a trace of it.
+
+# %% mystnb={"image": {"alt": "The matrix of cosine distances between the class prototypes."}}
+prototypes = experiment.prototypes
+if prototypes is None:
+    print("Cross-entropy learns a linear head, and has no prototypes.")
+else:
+    figures.class_matrix(1 - prototypes @ prototypes.T, plan.tree, "cosine distance, 1 − cos")
+    plt.show()
+
+# %% [markdown]
+# ## Training
+#
+# If this run was interrupted before, it goes on from its last checkpoint.
+
+# %% tags=["scroll-output"]
+history = experiment.train(lambda line: print(line, flush=True))
+
+# %% mystnb={"image": {"alt": "Training loss, training accuracy and surviving prototypes against the epoch."}}
+figures.learning_curves(history)
+plt.show()
+
+# %% [markdown]
+# ## Where the mistakes fall
+#
+# The held-out images are used once, after the last epoch. A network that has learned the tree makes most of
+# its mistakes among close relatives.
+
+# %% mystnb={"image": {"alt": "Bars of the share of mistakes at each tree distance, beside random guessing."}}
+ranked, labels = experiment.evaluate()
+figures.mistakes_by_distance(ranked[:, 0], labels, experiment.cost)
+plt.show()
+
+# %% [markdown]
+# ## The record
+#
+# The run's folder now gets `weights.pt` and, last of all, `result.json`. Accuracies are percentages; level 1
+# is the coarsest level of the tree.
+
+# %%
+record = experiment.finish(experiment.measure(ranked, labels))
+
+print(f"Run {record['run_id']} trained in {record['seconds']:.1f} s on {record['hardware']}.")
+pd.Series(record["metrics"], name="value").round(3).to_frame()
