@@ -36,9 +36,10 @@ def plain(text: str) -> str:
 def class_matrix(
     values: Tensor, tree: Taxonomy, label: str, axes: Axes | None = None, **options: Any
 ) -> Axes:
-    """Draw a K × K matrix in label order with the classes sorted by the tree, so that groups are blocks.
+    """Draw a K × K matrix with the classes sorted by the tree, so that groups are blocks.
 
-    ``label`` names the colour bar, and ``options`` go to ``imshow``. Past 1,000 classes, every so many is drawn.
+    ``values`` is in label order, ``label`` names the colour bar, and ``options`` go to ``imshow``. Past
+    1,000 classes, an even selection is drawn.
     """
     axes = axes or plt.subplots(figsize=(5.2, 4.2))[1]
     order = tree.tree_order()[:: -(-len(values) // MOST_DRAWN)]
