@@ -1,0 +1,5 @@
+"""``python -m hproto``."""
+
+from hproto.cli import main
+
+raise SystemExit(main())
