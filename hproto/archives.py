@@ -69,19 +69,19 @@ def read_cub200(root: Path) -> tuple[list[Sample], list[Sample]]:
     _fetch(CUB_URL, CUB_MD5, folder)
 
     def table(name: str) -> dict[str, str]:
-        return dict(
-            line.split(maxsplit=1) for line in (folder / name).read_text().splitlines() if line.strip()
-        )
+        lines = filter(None, map(str.strip, (folder / name).read_text().splitlines()))
+        return dict(line.split(maxsplit=1) for line in lines)
 
     try:
         files, labels, species = table("images.txt"), table("image_class_labels.txt"), table("classes.txt")
         training = table("train_test_split.txt")
+        if not files.keys() == labels.keys() == training.keys():
+            raise ValueError("its tables list different images")
         pairs = [(folder / "images" / file, species[labels[number]]) for number, file in files.items()]
         samples = list(zip(index_files(pairs, folder), (training[number] for number in files), strict=True))
-    except (OSError, KeyError) as error:
+    except (OSError, KeyError, ValueError) as error:
         raise ValueError(
             f"{folder} is incomplete ({error}); delete it, or unpack {CUB_URL} by hand"
         ) from error
-    return [sample for sample, flag in samples if flag == "1"], [
-        sample for sample, flag in samples if flag == "0"
-    ]
+    train, test = ([sample for sample, flag in samples if flag == wanted] for wanted in "10")
+    return train, test

@@ -1,5 +1,6 @@
 """Datasets by name or folder, and the few-shot draw from them."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from hproto.archives import read_cifar100, read_cub200
 from hproto.files import data_folder
 from hproto.folders import read_folder
 from hproto.images import Sample, digest, index_array
+from hproto.taxonomy import nearest_name
 
 BUILT_IN = ("digits", "cifar100", "cub200")
 VALIDATION_PER_CLASS = 50
@@ -89,11 +91,26 @@ def load_dataset(name: str) -> Dataset:
     if name in BUILT_IN and not (data_folder() / name / "train").is_dir():
         read = read_cifar100 if name == "cifar100" else read_cub200
         return Dataset(*read(data_folder()), "official")
-    train, test, held_out = read_folder(data_folder() / name if name in BUILT_IN else find_folder(name))
+    folder = data_folder() / name if name in BUILT_IN else find_folder(name)
+    train, test, held_out = read_folder(folder)
     if held_out is None:
+        if name in BUILT_IN:
+            raise ValueError(
+                f"{folder} lacks the official test images; add test/<class>/, or delete the folder"
+            )
         return _hold_out(train, one_in=5)
-    if unknown := sorted({sample.name for sample in test} - {sample.name for sample in train}):
-        raise ValueError(f"{name}: {held_out}/ has classes with no images in train/: {', '.join(unknown)}")
+    classes = {sample.name for sample in train}
+    if unknown := sorted({sample.name for sample in test} - classes):
+        raise ValueError(
+            f"{name}: {held_out}/ has classes with no images in train/: {', '.join(unknown[:10])}; "
+            f"the nearest to {unknown[0]!r} is {nearest_name(unknown[0], classes)!r}"
+        )
+    trained = {sample.digest for sample in train}
+    if name not in BUILT_IN and (copies := [sample.source for sample in test if sample.digest in trained]):
+        warnings.warn(
+            f"{len(copies):,} of the images in {held_out}/ are also in train/, such as {copies[0]}",
+            stacklevel=2,
+        )
     return Dataset(train, test, f"the folders train/ and {held_out}/")
 
 

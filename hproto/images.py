@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 from torch import Tensor
 
 from hproto.files import cache_folder, remember
@@ -56,6 +56,11 @@ def digest(content: bytes) -> str:
     return hashlib.blake2b(content, digest_size=12).hexdigest()
 
 
+def _pixel_digest(pixels: np.ndarray) -> str:
+    height, width, _ = pixels.shape
+    return digest(pixels.tobytes() + (b"" if height == width else f" {width}".encode()))
+
+
 @contextmanager
 def _opened(file: str) -> Iterator[Image.Image]:
     try:
@@ -71,14 +76,21 @@ def _opened(file: str) -> Iterator[Image.Image]:
         raise ValueError(
             f"cannot read the image {file}: it is past the limit of {MAX_PIXELS:,} pixels"
         ) from error
-    except (OSError, SyntaxError, ValueError) as error:
+    except UnidentifiedImageError as error:
+        raise ValueError(
+            f"cannot read the image {file}: it is damaged, or in a format such as HEIC; save it as JPEG"
+        ) from error
+    except Exception as error:  # Pillow's decoders raise errors of many kinds on a damaged file.
         raise ValueError(f"cannot read the image {file}: {error}") from error
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
     image = ImageOps.exif_transpose(image)
-    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
-        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+    if image.mode.startswith(("I", "F")):  # Pillow would clip these to white or black.
+        grey = np.asarray(image)
+        if image.mode == "F" or grey.min() < 0 or grey.max() >= 2**16:
+            raise ValueError("its pixels have no fixed range; save it with 8 or 16 bits a channel")
+        image = Image.fromarray((grey >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
@@ -93,9 +105,9 @@ def _identify(file: str) -> tuple[str, int]:
     with _opened(file) as image:
         side = min(image.size)
         if image.format not in ("JPEG", "MPO"):
-            return digest(_upright_rgb(image).tobytes()), side
+            return _pixel_digest(np.asarray(_upright_rgb(image))), side
         image.draft("L", (1, 1))
-        image.load()
+        _upright_rgb(image)
         return digest(Path(file).read_bytes()), side
 
 
@@ -120,7 +132,7 @@ def index_array(pixels: np.ndarray, names: Sequence[str]) -> list[Sample]:
     """Samples for N × height × width × 3 uint8 pixels and their N class names."""
     side = min(pixels.shape[1:3])
     return [
-        Sample(image, name, digest(image.tobytes()), side) for image, name in zip(pixels, names, strict=True)
+        Sample(image, name, _pixel_digest(image), side) for image, name in zip(pixels, names, strict=True)
     ]
 
 
@@ -162,5 +174,9 @@ def load_images(samples: Sequence[Sample], view: View) -> Tensor:
             row[:] = np.frombuffer(entry.read_bytes(), dtype=np.uint8).reshape(row.shape)
         except (OSError, ValueError):
             row[:] = decode(sample.source, view)
+            if _identify(sample.source)[0] != sample.digest:
+                raise ValueError(
+                    f"the image {sample.source} changed during the run; start it again"
+                ) from None
             remember(entry, row.tobytes())
     return torch.from_numpy(pixels).permute(0, 3, 1, 2)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import difflib
 import os
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,9 +15,15 @@ from torch import Tensor
 
 FACTS = Path(__file__).parent / "facts"
 BUILT_IN = ("cifar100", "cub200", "cub200-corrected", "digits")
-MAX_CLASSES = 20_000
+MAX_CLASSES = 10_000  # In a run, which holds several K × K matrices.
+MAX_LISTED = 100_000  # In a tree, which `select` cuts down to the classes that have images.
 MAX_DEPTH = 64
 KITTIWAKE = ("Charadriiformes", "Laridae", "084.Red_legged_Kittiwake")
+
+
+def clean_name(name: str) -> str:
+    """A name without padding, and with accents spelt one way: macOS and spreadsheets differ."""
+    return unicodedata.normalize("NFC", name).strip()
 
 
 def nearest_name(name: str, choices: Iterable[str]) -> str:
@@ -39,17 +46,20 @@ class Taxonomy:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "paths", tuple(tuple(path) for path in self.paths))
+        if not all(self.paths):
+            raise ValueError("a class needs a path of at least one name")
         if len(self.paths) < 2:
             raise ValueError(f"a tree needs at least two classes, but has only {self.classes}")
-        if len(self.paths) > MAX_CLASSES:
-            raise ValueError(f"the tree has {len(self.paths):,} classes; the limit is {MAX_CLASSES:,}")
+        if len(self.paths) > MAX_LISTED:
+            raise ValueError(f"the tree has {len(self.paths):,} classes; the limit is {MAX_LISTED:,}")
         if self.depth > MAX_DEPTH:
             raise ValueError(f"the tree is {self.depth} levels deep; the limit is {MAX_DEPTH}")
         name, count = Counter(self.classes).most_common(1)[0]
         if count > 1:
-            places = " and ".join(" > ".join(path) for path in self.paths if path[-1] == name)
+            places = " and ".join([" > ".join(path) for path in self.paths if path[-1] == name][:5])
             raise ValueError(f"the class {name!r} stands in more than one place: {places}")
-        groups = {path[:level] for path in self.paths for level in range(1, len(path))}
+        parents = {path[:-1] for path in self.paths}
+        groups = {path[:level] for path in parents for level in range(1, len(path) + 1)}
         for path in self.paths:
             if path in groups:
                 raise ValueError(f"{' > '.join(path)} is both a class and a group of other classes")
@@ -71,7 +81,7 @@ class Taxonomy:
             raise ValueError(f"taxonomy {str(source)!r} is neither a file nor one of {', '.join(BUILT_IN)}")
         try:
             return cls(tuple(read_paths(file)))
-        except ValueError as error:
+        except (OSError, ValueError) as error:
             raise ValueError(f"{file}: {error}") from error
 
     @property
@@ -97,6 +107,10 @@ class Taxonomy:
 
     def cost_matrix(self) -> Tensor:
         """The paper's H: the number of edges between every two classes, K × K, float32."""
+        if len(self.paths) > MAX_CLASSES:
+            raise ValueError(
+                f"the tree has {len(self.paths):,} classes; the limit for a cost matrix is {MAX_CLASSES:,}"
+            )
         depths = torch.tensor([len(path) for path in self.paths], dtype=torch.uint8)
         shared = torch.zeros(len(depths), len(depths), dtype=torch.uint8)
         for nodes in self.ancestors():
