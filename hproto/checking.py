@@ -29,6 +29,10 @@ class Run:
         """The name of its folder."""
         return self.settings.run_name(self.run_id)
 
+    def with_threads(self, threads: int) -> "Run":
+        """The same run on this many threads, unless its grid gives a number."""
+        return replace(self, settings=replace(self.settings, threads=self.settings.threads or threads))
+
 
 def _class_names_only(name: str) -> Dataset:
     """A built-in dataset without its images, which is enough to identify a run and to check its tree."""

@@ -6,14 +6,13 @@ from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, wait
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from hproto.checking import Run
 from hproto.files import atomic
 from hproto.jobs import Outcomes
 from hproto.kernels import LOG, NOTEBOOK, execute, kernel_pool
-from hproto.records import RECORD, WEIGHTS, read_record
+from hproto.records import RECORD, WEIGHTS
 
 try:
     import distributed
@@ -26,26 +25,29 @@ POLL_SECONDS = 0.5
 RETURNED = (NOTEBOOK, LOG, WEIGHTS, RECORD)  # The record is stored last.
 
 
-def _on_worker(notebook: str, run: Run) -> tuple[str | None, dict[str, bytes]]:
-    """Execute a run in the worker's scratch space, and return its cause of failure and its files."""
+def _on_worker(notebook: str, run: Run, cwd: Path) -> tuple[str | None, dict[str, bytes]]:
+    """Execute a run in the worker's scratch space, and return its cause of failure and its files.
+
+    Relative paths start from ``cwd``, the sweep's working folder, if this machine has it too.
+    """
     worker = distributed.get_worker()
     task = worker.state.tasks[worker.get_current_task()]
-    settings = replace(run.settings, threads=run.settings.threads or 1)
     with (
         tempfile.TemporaryDirectory(dir=worker.local_directory) as scratch,
         kernel_pool(1) as (pool, lifeline),
     ):
         folder = Path(scratch)
-        running = pool.submit(execute, notebook, settings, folder, lifeline, {})
+        running = pool.submit(
+            execute, notebook, run.with_threads(1), folder, lifeline, {}, cwd if cwd.is_dir() else None
+        )
         while not wait([running], POLL_SECONDS).done:
             # Dask cannot stop a thread. It only marks the task when the sweep that wanted it has gone.
             if task.state == "cancelled":
                 return "cancelled", {}
         cause = running.result()
         files = {name: (folder / name).read_bytes() for name in RETURNED if (folder / name).exists()}
-        if cause is None and read_record(folder)["run_id"] != run.run_id:
-            cause = "the worker's images or taxonomy differ from those on the sweep's machine"
-            del files[RECORD]
+        if cause:
+            files.pop(RECORD, None)
         return cause, files
 
 
@@ -77,7 +79,7 @@ def run_on_cluster(notebook: str, runs: Sequence[Run], folder: Path, scheduler: 
                 # Sending no more than can start keeps the order of the seeds as workers come and go.
                 while waiting and len(sent) < max(1, room):
                     run = waiting.popleft()
-                    sent[client.submit(_on_worker, notebook, run, pure=False)] = run
+                    sent[client.submit(_on_worker, notebook, run, Path.cwd(), pure=False)] = run
                 with suppress(TimeoutError, CancelledError):
                     distributed.wait(list(sent), POLL_SECONDS, return_when="FIRST_COMPLETED")
                 for future in [future for future in sent if future.done()]:

@@ -1,18 +1,21 @@
 """Grids: a YAML mapping whose lists are crossed, or a list of such mappings."""
 
 import math
-from functools import lru_cache
+from dataclasses import replace
+from functools import cache
 from itertools import product
 from pathlib import Path
 
 import yaml
 
+from hproto import datasets, taxonomy
 from hproto.settings import CUSTOM_LOSS, RUNTIME, Settings
 
 MAX_BYTES = 200_000
 MAX_COMBINATIONS = 10_000
+PATHS = {"dataset": (datasets.BUILT_IN, Path.is_dir), "taxonomy": (taxonomy.BUILT_IN, Path.is_file)}
 
-Block = dict[str, list[str | None]]
+Block = dict[str, list[yaml.Node]]
 
 
 def _fault(node: yaml.Node, cause: str) -> ValueError:
@@ -38,8 +41,10 @@ def _value(name: str, node: yaml.Node) -> str | None:
     return value
 
 
-@lru_cache  # A mapping that many others merge is read once.
-def _block(node: yaml.Node) -> Block:
+def _block(node: yaml.Node, seen: dict[yaml.Node, Block]) -> Block:
+    """A mapping's values by name. One that many others merge is read once, and kept in ``seen``."""
+    if node in seen:
+        return seen[node]
     if not isinstance(node, yaml.MappingNode):
         raise _fault(node, "a grid is lines such as 'shots: [10, 20]', or a list of groups of such lines")
     merged: Block = {}
@@ -50,7 +55,7 @@ def _block(node: yaml.Node) -> Block:
         name, items = key.value.lower(), _items(values)
         if name == "<<":
             for other in items:
-                merged = _block(other) | merged
+                merged = _block(other, seen) | merged
         elif name in own:
             raise _fault(key, f"{name} is given twice; list its values once, or start a new group with '- '")
         elif name == "out":
@@ -59,25 +64,45 @@ def _block(node: yaml.Node) -> Block:
             raise _fault(key, f"{name} is an empty list, which leaves no runs")
         elif name in RUNTIME and len(items) > 1:
             raise _fault(key, f"{name} does not make a different run, so it takes one value")
-        elif len(items) > MAX_COMBINATIONS:
-            raise _fault(key, f"{name} has {len(items):,} values; the limit is {MAX_COMBINATIONS:,}")
         else:
-            own[name] = [_value(name, item) for item in items]
-    return merged | own
+            own[name] = items
+            _value(name, items[0])  # A misspelt name is the likelier fault, so it is found before the count.
+    seen[node] = merged | own
+    return seen[node]
 
 
-def _expand(text: str) -> list[Settings]:
+def _located(name: str, given: str, folder: Path) -> str:
+    """A relative path starts from the grid's folder if it exists there, and is otherwise left as it is."""
+    built_in, exists = PATHS[name]
+    beside, here = folder / given, Path(given)
+    if given in built_in or not exists(beside):
+        return given
+    if not exists(here):
+        return str(beside)
+    if not beside.samefile(here):
+        raise ValueError(f"{name} {given!r} could be {beside} or {here.absolute()}; give its whole path")
+    return given
+
+
+def _expand(text: str, folder: Path) -> list[Settings]:
     root = yaml.compose(text.expandtabs(2), yaml.BaseLoader)
     if root is None or not root.value:
         raise ValueError("the grid is empty")
-    blocks = [_block(node) for node in _items(root)]
+    seen: dict[yaml.Node, Block] = {}
+    blocks = [_block(node, seen) for node in _items(root)]
     count = sum(math.prod(map(len, block.values())) for block in blocks)
     if count > MAX_COMBINATIONS:
         raise ValueError(f"the grid has {count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
     by_seed: dict[int, dict[str, Settings]] = {}
+    value, located = cache(_value), cache(_located)
     for block in blocks:
-        for values in product(*block.values()):
+        for values in product(*([value(name, item) for item in items] for name, items in block.items())):
             settings = Settings.parse(dict(zip(block, values, strict=True)))
+            settings = replace(
+                settings,
+                dataset=located("dataset", settings.dataset, folder),
+                taxonomy=settings.taxonomy and located("taxonomy", settings.taxonomy, folder),
+            )
             by_seed.setdefault(settings.seed, {}).setdefault(settings.run_id(), settings)
     return [settings for runs in by_seed.values() for settings in runs.values()]
 
@@ -93,7 +118,7 @@ def read_grid(file: Path) -> list[Settings]:
             content = opened.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"a grid may have at most {MAX_BYTES:,} bytes")
-        return _expand(content.decode("utf-8-sig"))
+        return _expand(content.decode("utf-8-sig"), file.parent)
     except OSError as error:
         cause = f"cannot read the grid: {error.strerror}"
     except UnicodeDecodeError:

@@ -16,21 +16,21 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient.exceptions import DeadKernelError
 from papermill.iorw import papermill_io
 
+from hproto.checking import Run
 from hproto.files import atomic
-from hproto.records import RECORD
+from hproto.records import RECORD, read_record
 from hproto.settings import Settings
 
 NOTEBOOK = "experiment.ipynb"
 LOG = "kernel.log"
 SCHEME = "whole-file://"
 MAX_SOCKET_PATH = 90
-START_SECONDS = 300
+START_SECONDS = 86_400  # A dead kernel is noticed at once, and a paused sweep is no fault.
+OUTPUT_SECONDS = 30
 
 # The kernel's standard input is a pipe that nobody writes to. It ends when the sweep does, even by kill -9.
 LAUNCHER = """
-import sys
-sys.path[:] = filter(None, sys.path)
-import os, shutil, threading
+import os, shutil, sys, threading
 
 def watch(lifeline, scratch):
     os.read(lifeline, 1)
@@ -73,7 +73,8 @@ def kernel_pool(size: int) -> Iterator[tuple[ThreadPoolExecutor, int]]:
 
 def _manager(scratch: Path, **launch: Any) -> type[AsyncKernelManager]:
     """A manager that starts this very interpreter, whatever kernels the user has installed."""
-    command = [sys.executable, "-c", LAUNCHER, str(scratch), "-f", "{connection_file}"]
+    command = [sys.executable, "-P", "-c", LAUNCHER, str(scratch), "-f", "{connection_file}"]
+    command += ["--InteractiveShellApp.ignore_cwd=True", "--HistoryManager.enabled=False"]
 
     class Manager(AsyncKernelManager):
         kernel_spec = KernelSpec(argv=command, language="python")
@@ -89,7 +90,7 @@ def _manager(scratch: Path, **launch: Any) -> type[AsyncKernelManager]:
 
 
 def _papermill(
-    notebook: str, settings: Settings, folder: Path, lifeline: int, extra: Mapping[str, str]
+    notebook: str, settings: Settings, folder: Path, lifeline: int, extra: Mapping[str, str], cwd: Path | None
 ) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="hproto-", ignore_cleanup_errors=True) as scratch,
@@ -98,6 +99,8 @@ def _papermill(
         limits = {f"{library}_NUM_THREADS": str(settings.threads) for library in ("OMP", "MKL", "OPENBLAS")}
         # The user's IPython start-up files and plotting backend stay out of the run.
         own = {"IPYTHONDIR": scratch, "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
+        # The kernel imports what this process does, whatever lies in the working folder.
+        own["PYTHONPATH"] = os.pathsep.join(str(Path(entry).absolute()) for entry in sys.path)
         launch = {"env": {**os.environ, **limits, **own, **extra}, "stdout": log, "stderr": log}
         source = Path(scratch, NOTEBOOK)
         source.write_text(notebook, encoding="utf-8")
@@ -109,22 +112,30 @@ def _papermill(
             language="python",
             progress_bar=False,
             start_timeout=START_SECONDS,
-            kernel_manager_class=_manager(Path(scratch), stdin=lifeline, **launch),
+            iopub_timeout=OUTPUT_SECONDS,
+            raise_on_iopub_timeout=False,
+            kernel_manager_class=_manager(Path(scratch), stdin=lifeline, cwd=cwd, **launch),
             shutdown_kernel="immediate",
         )
 
 
 def execute(
-    notebook: str, settings: Settings, folder: Path, lifeline: int, environment: Mapping[str, str]
+    notebook: str,
+    run: Run,
+    folder: Path,
+    lifeline: int,
+    environment: Mapping[str, str],
+    cwd: Path | None = None,
 ) -> str | None:
     """Run the experiment into ``folder``. Only its record shows success: papermill's marks can mislead.
 
     Args:
         notebook: The text of an ``.ipynb`` file.
-        settings: Its parameters, with a number of threads.
+        run: Its parameters, with a number of threads, and the id that its record must have.
         folder: Gets the executed notebook, whether or not the run succeeds.
         lifeline: From :func:`kernel_pool`.
         environment: Further variables for the kernel.
+        cwd: The kernel's working folder; by default this process's.
 
     Returns:
         The cause of failure, or None.
@@ -132,7 +143,7 @@ def execute(
     cause = f"the notebook ended without writing {RECORD}"
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _papermill(notebook, settings, folder.absolute(), lifeline, environment)
+        _papermill(notebook, run.settings, folder.absolute(), lifeline, environment, cwd)
     except papermill.PapermillExecutionError as error:
         cause = f"{error.ename}: {error.evalue}"
     except DeadKernelError:
@@ -141,5 +152,7 @@ def execute(
         cause = f"{type(error).__name__}: {error}"
     if not (folder / RECORD).exists():
         return cause
+    if read_record(folder)["run_id"] != run.run_id:
+        return "its images or taxonomy differ from those that the sweep checked when it started"
     (folder / LOG).unlink(missing_ok=True)
     return None

@@ -1,10 +1,13 @@
 """A sweep: every run of a grid as an executed notebook, gathered in ``results.csv``."""
 
+import os
+import shutil
 import sys
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import jupytext
 from filelock import FileLock, Timeout
@@ -12,6 +15,7 @@ from tqdm import tqdm
 
 from hproto.bundled import notebook_source
 from hproto.checking import Run, check_runs
+from hproto.files import cache_folder
 from hproto.grid import read_grid
 from hproto.jobs import Outcomes, run_here
 from hproto.records import RECORD
@@ -32,17 +36,31 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _throwaway_cache() -> Iterator[None]:
+    """Let images be checked against what the cache knows, without adding to it."""
+    before, known = os.environ.get("HPROTO_CACHE", ""), cache_folder() / "index"
+    with TemporaryDirectory(prefix="hproto-") as scratch:
+        with suppress(OSError):
+            shutil.copytree(known, Path(scratch, known.name))
+        os.environ["HPROTO_CACHE"] = scratch
+        try:
+            yield
+        finally:
+            os.environ["HPROTO_CACHE"] = before
+
+
 def _done(folder: Path) -> set[str]:
     return {row["run_id"] for row in (*read_rows(folder), *folder_rows(folder))}
 
 
 def _clear_the_way(folder: Path, runs: Sequence[Run]) -> None:
-    """Remove what a killed sweep left half written, and set aside records that could not be read."""
+    """Remove what a killed sweep left half written, and set aside records that are not their folder's run."""
     leftovers = list(folder.glob(f".{TABLE}.*.partial"))
     for place in (folder / RUNS / run.name for run in runs):
         leftovers += place.glob(".*.partial")
         if (place / RECORD).exists():
-            (place / RECORD).replace(place / f"{RECORD}.unread")
+            (place / RECORD).replace(place / f"{RECORD}.old")
     for file in leftovers:
         file.unlink()
 
@@ -70,9 +88,10 @@ def _gather(outcomes: Outcomes, folder: Path, done: int, total: int) -> dict[str
 
 
 def list_runs(grid: Path, folder: Path, scheduler: str | None = None) -> dict[str, bool]:
-    """Check a grid, without downloading or touching ``folder``. Returns whether each named run is done."""
+    """Check a grid, without downloading or writing anything. Returns whether each named run is done."""
     settings, done = read_grid(grid), _done(folder)
-    runs = check_runs(settings, done, download=False, here=not scheduler)
+    with _throwaway_cache():
+        runs = check_runs(settings, done, download=False, here=not scheduler)
     return {run.name: run.run_id in done for run in runs}
 
 
