@@ -1,12 +1,18 @@
 PYTHON ?= python3
+THREADS ?= 1
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# The conda environment of environment.yml, while it is active, takes the place of .venv.
+ifeq ($(notdir $(CONDA_PREFIX)),hproto)
+BIN := $(CONDA_PREFIX)/bin
+INSTALLED :=
+endif
 
 .PHONY: install test lint book coursework sync bench clean
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml
+.venv/.installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --editable ".[dev]"
 	touch $@
@@ -27,7 +33,7 @@ sync: $(INSTALLED)
 	$(BIN)/jupytext --sync notebooks/*.py
 
 bench: $(INSTALLED)
-	$(BIN)/python -m benchmarks
+	OMP_NUM_THREADS=$(THREADS) $(BIN)/python -m benchmarks $(PARTS)
 
 clean:
 	rm -rf _build coursework dist
