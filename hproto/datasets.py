@@ -16,6 +16,7 @@ from hproto.images import Sample, digest, index_array
 from hproto.taxonomy import nearest_name
 
 BUILT_IN = ("digits", "cifar100", "cub200")
+OFFICIAL_COUNTS = {"cifar100": (50_000, 10_000), "cub200": (5_994, 5_794)}
 VALIDATION_PER_CLASS = 50
 
 
@@ -104,6 +105,12 @@ def load_dataset(name: str) -> Dataset:
         raise ValueError(
             f"{name}: {held_out}/ has classes with no images in train/: {', '.join(unknown[:10])}; "
             f"the nearest to {unknown[0]!r} is {nearest_name(unknown[0], classes)!r}"
+        )
+    if name in BUILT_IN and (len(train), len(test)) != (official := OFFICIAL_COUNTS[name]):
+        warnings.warn(
+            f"{folder} has {len(train):,} training and {len(test):,} test images, not the official "
+            f"{official[0]:,} and {official[1]:,}; give it by its path, so that its runs are kept apart",
+            stacklevel=2,
         )
     trained = {sample.digest for sample in train}
     if name not in BUILT_IN and (copies := [sample.source for sample in test if sample.digest in trained]):

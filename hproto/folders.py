@@ -9,21 +9,8 @@ from hproto.images import Sample, index_files
 from hproto.taxonomy import MAX_CLASSES, clean_name
 
 # HEIC is listed so that phone photos are refused by name, instead of being left out.
-JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
-SUFFIXES = (
-    *JPEG,
-    ".png",
-    ".webp",
-    ".bmp",
-    ".gif",
-    ".tif",
-    ".tiff",
-    ".ppm",
-    ".pgm",
-    ".avif",
-    ".heic",
-    ".heif",
-)
+SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm",
+            ".pgm", ".avif", ".heic", ".heif")  # fmt: skip
 CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r")
 TRAINING = ("train", "training")
 HELD_OUT = ("test", "testing", "val", "valid", "validation")
@@ -86,6 +73,8 @@ def _read_classes(folder: Path) -> list[Sample]:
     labelled, others, empty, nested = [], [], [], []
     for child in classes:
         files, name = list(_walk(child, set(above))), clean_name(child.name)
+        if name.encode(errors="replace").decode() != name:
+            raise ValueError(f"the name of the folder {str(child)!r} is not UTF-8 text; rename it")
         images = list(filter(_is_image, files))
         labelled += [(file, name) for file in images]
         others += [file for file in files if not _is_image(file)]

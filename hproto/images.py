@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import time
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -17,6 +18,7 @@ from hproto.files import cache_folder, remember
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 200_000_000
+CLOCK_STEP_NS = 2_000_000_000  # The coarsest that file systems keep time in.
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,19 +80,19 @@ def _opened(file: str) -> Iterator[Image.Image]:
         ) from error
     except UnidentifiedImageError as error:
         raise ValueError(
-            f"cannot read the image {file}: it is damaged, or in a format such as HEIC; save it as JPEG"
+            f"cannot read the image {file}: it is damaged, or in a format that Pillow lacks, "
+            "such as HEIC; save it as JPEG or PNG"
         ) from error
     except Exception as error:  # Pillow's decoders raise errors of many kinds on a damaged file.
         raise ValueError(f"cannot read the image {file}: {error}") from error
 
 
 def _upright_rgb(image: Image.Image) -> Image.Image:
-    image = ImageOps.exif_transpose(image)
+    ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith(("I", "F")):  # Pillow would clip these to white or black.
-        grey = np.asarray(image)
-        if image.mode == "F" or grey.min() < 0 or grey.max() >= 2**16:
+        if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
             raise ValueError("its pixels have no fixed range; save it with 8 or 16 bits a channel")
-        image = Image.fromarray((grey >> 8).astype(np.uint8))
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if image.has_transparency_data:
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")
@@ -117,14 +119,21 @@ def index_files(files: Sequence[tuple[Path, str]], folder: Path) -> list[Sample]
     known, current = {}, {}
     with suppress(OSError, ValueError):
         known = json.loads(entry.read_bytes())
-    samples = []
-    for file, name in files:
-        status = file.stat()
-        key = f"{name}/{file.name} {status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
-        current[key] = known.get(key) or _identify(str(file))
-        samples.append(Sample(str(file), name, *current[key]))
-    if current.keys() != known.keys():
-        remember(entry, json.dumps(current).encode())
+    # A file that changed just now could change again and keep its times, so it is not remembered yet.
+    settled, samples = time.time_ns() - CLOCK_STEP_NS, []
+    try:
+        for file, name in files:
+            about = file.stat()
+            key = f"{name}/{file.name} {about.st_ino} {about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
+            found = known.get(key) or _identify(str(file))
+            samples.append(Sample(str(file), name, *found))
+            if about.st_ctime_ns < settled:
+                current[key] = found
+    finally:  # After a damaged file or an interruption, the next start goes on from there.
+        if len(samples) < len(files):
+            current |= known
+        if current.keys() != known.keys():
+            remember(entry, json.dumps(current).encode())
     return samples
 
 

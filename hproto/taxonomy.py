@@ -17,8 +17,13 @@ FACTS = Path(__file__).parent / "facts"
 BUILT_IN = ("cifar100", "cub200", "cub200-corrected", "digits")
 MAX_CLASSES = 10_000  # In a run, which holds several K × K matrices.
 MAX_LISTED = 100_000  # In a tree, which `select` cuts down to the classes that have images.
+MAX_ENTRIES = 2 * MAX_LISTED  # The rows or names of a file: its classes and their groups.
 MAX_DEPTH = 64
+TOO_LONG = f"it is too long; the limit is {MAX_LISTED:,} classes, or {MAX_ENTRIES:,} entries with the groups"
+TOO_DEEP = f"the tree is too deep; the limit is {MAX_DEPTH} levels"
 KITTIWAKE = ("Charadriiformes", "Laridae", "084.Red_legged_Kittiwake")
+
+Names = tuple[str, ...]
 
 
 def clean_name(name: str) -> str:
@@ -26,10 +31,16 @@ def clean_name(name: str) -> str:
     return unicodedata.normalize("NFC", name).strip()
 
 
+def loose_name(name: str) -> str:
+    """What is left of a name without the differences that typing it twice may bring."""
+    return " ".join(unicodedata.normalize("NFKC", name).casefold().replace("_", " ").split()).rstrip(".")
+
+
 def nearest_name(name: str, choices: Iterable[str]) -> str:
     """The choice most like ``name``, whatever its letter case, for error messages."""
-    by_folded = {choice.casefold(): choice for choice in choices}
-    return by_folded[difflib.get_close_matches(name.casefold(), by_folded, n=1, cutoff=0)[0]]
+    # Spreadsheets drop the zeros of 007.
+    loose = {loose_name(choice).lstrip("0"): choice for choice in choices}
+    return loose[difflib.get_close_matches(loose_name(name).lstrip("0"), loose, n=1, cutoff=0)[0]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +64,7 @@ class Taxonomy:
         if len(self.paths) > MAX_LISTED:
             raise ValueError(f"the tree has {len(self.paths):,} classes; the limit is {MAX_LISTED:,}")
         if self.depth > MAX_DEPTH:
-            raise ValueError(f"the tree is {self.depth} levels deep; the limit is {MAX_DEPTH}")
+            raise ValueError(TOO_DEEP)
         name, count = Counter(self.classes).most_common(1)[0]
         if count > 1:
             places = " and ".join([" > ".join(path) for path in self.paths if path[-1] == name][:5])
@@ -125,12 +136,13 @@ class Taxonomy:
         """The tree of these classes, in this order, with their distances unchanged."""
         by_name = {path[-1]: path for path in self.paths}
         names = list(names)
-        for name in names:
-            if name in by_name:
-                continue
+        if missing := [name for name in names if name not in by_name]:
+            name, *others = missing
             if members := [path[-1] for path in self.paths if name in path]:
-                raise ValueError(f"{name!r} is a group, not a class: it holds {', '.join(members[:5])}")
-            raise ValueError(
-                f"the tree has no class {name!r}; the nearest is {nearest_name(name, by_name)!r}"
-            )
+                problem = f"{name!r} is a group, not a class: it holds {', '.join(members[:5])}"
+            else:
+                problem = f"the tree has no class {name!r}; the nearest is {nearest_name(name, by_name)!r}"
+            if others:
+                problem += f". It lacks {len(others):,} more: {', '.join(others[:10])}"
+            raise ValueError(problem + (", ..." if len(others) > 10 else ""))
         return Taxonomy(tuple(by_name[name] for name in names))

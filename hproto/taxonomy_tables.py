@@ -4,7 +4,9 @@ import re
 import warnings
 from collections import Counter
 
-Names = tuple[str, ...]
+from hproto.taxonomy import Names
+from hproto.taxonomy_pairs import pair_paths, refuse_hidden_pairs
+
 Rows = dict[int, list[str]]  # By row number in the file, all of one length, without empty rows.
 
 FINE = re.compile(r"(sub|fine )?(class|label)( name)?|(common )?name|species|leaf|fine|folder|breed|digit")
@@ -22,6 +24,8 @@ TITLE_ROWS = 10
 
 def _words(heading: str) -> str:
     """A heading such as ``Level_1`` or ``classID`` in plain words: ``level``, ``class id``."""
+    if re.fullmatch(r"\w?\d\d+", heading):  # A name, such as WordNet's n01440764.
+        return heading
     return " ".join(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).lower()
 
 
@@ -47,7 +51,7 @@ def _take(rows: Rows, columns: list[int]) -> Rows:
     return {number: [row[column] for column in columns] for number, row in rows.items()}
 
 
-def split_header(rows: Rows) -> tuple[list[str], Rows]:
+def _split_header(rows: Rows) -> tuple[list[str], Rows]:
     """The header and the rows below it, without titles, empty columns or repeated headers."""
     wide = [number for number, row in rows.items() if len(_filled(row)) > 1][:TITLE_ROWS]
     if not wide:
@@ -60,6 +64,13 @@ def split_header(rows: Rows) -> tuple[list[str], Rows]:
         return ["class"], {number: [name] for number, name in zip(list(rows)[1:], names, strict=True)}
     known = {number: sum(map(is_heading, rows[number])) for number in wide}
     sure = [number for number in wide if 2 * known[number] > len(_filled(rows[number]))]
+    # Rows such as group1,class1 and group1,class2 read like headers, but differ only in their numbers.
+    alike = Counter(tuple(map(_words, row)) for row in {tuple(rows[number]) for number in sure})
+    sure = [
+        number
+        for number in sure
+        if alike[tuple(map(_words, rows[number]))] == 1 or not re.search(r"\d", "".join(rows[number]))
+    ]
     top = max([wide[0], *sure], key=known.__getitem__)
     header = rows[top]
     body = {number: row for number, row in rows.items() if number > top and row != header}
@@ -70,13 +81,18 @@ def split_header(rows: Rows) -> tuple[list[str], Rows]:
         raise ValueError(
             f"it has no header: the names in {quoted} recur below. Add a row such as group,class"
         )
-    if not known[top] or top != wide[0]:
+    if top != wide[0] or not (top in sure or FINE.fullmatch(_filled(header)[-1].lower())):
         warnings.warn(
             f"{quoted} of the taxonomy is read as its header, and no class is read from it or above it. "
             "To make sure, start the file with a header such as group,class",
             stacklevel=2,
         )
     used = [column for column in range(len(header)) if any(row[column] for row in body.values())]
+    if empty := list(filter(_is_level, header[used[-1] + 1 :])):
+        warnings.warn(
+            f"the taxonomy's column {empty[0]!r} is empty, so the classes come from the columns before it",
+            stacklevel=2,
+        )
     for column in used[1:]:
         if not header[column]:
             number = next(number for number, row in body.items() if row[column])
@@ -101,12 +117,19 @@ def _is_aside(header: list[str], columns: list[list[str]], column: int) -> bool:
     )
 
 
-def drop_asides(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
+def _drop_asides(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
     """The table without its columns of row numbers, counts and notes."""
-    if len(header) == 2 and parent_column(header) is not None:
+    if _parent_column(header) is not None:
         return header, rows
     columns = [list(cells) for cells in zip(*rows.values(), strict=True)]
     asides = [column for column in range(len(header)) if _is_aside(header, columns, column)]
+    last, others = len(header) - 1, [columns[at] for at in range(len(header)) if at not in asides]
+    if (
+        NUMBERING.fullmatch(_words(header[last]))
+        and not any(FINE.fullmatch(_words(heading)) for heading in header)
+        and len(set(zip(*others, strict=True))) < len(set(columns[last]))
+    ):
+        asides = [column for column in asides if column != last]  # The classes are known by their ids.
     kept = [column for column in range(len(header)) if column not in asides]
     for column, heading in enumerate(header):
         parents = set(columns[column]) - {""}
@@ -125,7 +148,7 @@ def drop_asides(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
     return [header[column] for column in kept], {number: row for number, row in levels.items() if any(row)}
 
 
-def parent_column(header: list[str]) -> int | None:
+def _parent_column(header: list[str]) -> int | None:
     """Which of two columns holds the parents, if this is a table of pairs."""
     parents = [column for column, heading in enumerate(header) if "parent" in _words(heading).split()]
     return parents[0] if len(header) == 2 and len(parents) == 1 else None
@@ -137,11 +160,7 @@ def _coarse_first(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
     said = FINE.fullmatch(_words(header[0])) and not FINE.fullmatch(_words(header[-1]))
     firsts, lasts = ([_filled(row)[end] for row in unique] for end in (0, -1))
     groups_nothing = _distinct([row[0] for row in unique])
-    if (
-        said
-        and all(map(all, unique))
-        and (groups_nothing or re.search("super|coarse|group", header[-1], re.I))
-    ):
+    if said and groups_nothing and all(map(all, unique)):
         return header[::-1], {number: row[::-1] for number, row in rows.items()}
     advice = "the columns seem to run fine to coarse; put the coarsest first and the classes last"
     if _distinct(firsts) and not _distinct(lasts):
@@ -177,7 +196,7 @@ def _fill_blanks(rows: Rows) -> list[Names]:
     return paths
 
 
-def level_paths(header: list[str], rows: Rows) -> list[Names]:
+def _level_paths(header: list[str], rows: Rows) -> list[Names]:
     """The path of each class in a table with a column a level."""
     if len(header) < 2:
         return [tuple(row) for row in rows.values()]
@@ -202,3 +221,11 @@ def level_paths(header: list[str], rows: Rows) -> list[Names]:
                 stacklevel=2,
             )
     return paths
+
+
+def table_paths(rows: Rows) -> list[Names]:
+    """The path of each class in a table of levels, or of parents and children."""
+    header, rows = _drop_asides(*_split_header(rows))
+    if (parent := _parent_column(header)) is not None:
+        return pair_paths({number: (row[parent], row[1 - parent]) for number, row in rows.items()})
+    return refuse_hidden_pairs(_level_paths(header, rows), headed=all(map(_is_level, header)))
