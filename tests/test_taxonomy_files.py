@@ -85,7 +85,7 @@ SAME_TREE = {
     "ids and notes.csv": table(
         [("class_id", *HEADER, "Notes"), *((7 * n, *path, "rare" * (n == 1)) for n, path in enumerate(PATHS))]
     ),
-    "merged cells.csv": "kingdom,group,class\nanimal,mammal,cat\n,,sea lion\n,bird,émeu\nplant,tree,oak\n,,ash",
+    "merged.csv": "kingdom,group,class\nanimal,mammal,cat\n,,sea lion\n,bird,émeu\nplant,tree,oak\n,,ash",
     "outline.csv": "l1,l2,l3\nanimal\n,mammal\n,,cat\n,,sea lion\n,bird\n,,émeu\nplant\n,tree\n,,oak\n,,ash",
     "ditto marks.csv": CSV.replace("plant,tree,ash", "〃,〃,ash"),
     "fine to coarse.csv": table(row[::-1] for row in ROWS),
@@ -97,7 +97,7 @@ SAME_TREE = {
     "two roots.txt": table([pair for pair in PAIRS if "life" not in pair], "\t"),
     "nested.yml": yaml.safe_dump(NESTED, sort_keys=False),
     "keys alone.yaml": "animal:\n mammal:\n  cat:\n  sea lion: ~\n bird: émeu\nplant:\n- tree: [oak, ash]",
-    "repeated key.yml": "animal: {mammal: [cat, sea lion]}\nanimal: {bird: [émeu]}\nplant: {tree: [oak, ash]}",
+    "key twice.yml": "animal: {mammal: [cat, sea lion]}\nanimal: {bird: [émeu]}\nplant: {tree: [oak, ash]}",
     "nested.json": "\ufeff" + json.dumps(NESTED),
     "named nodes.json": json.dumps(named(NESTED)),
 }
