@@ -1,22 +1,39 @@
-"""The ``hproto`` command."""
+"""The ``hproto`` command. Each command imports what it needs, so that help does not wait for it."""
 
 import argparse
+import os
 import sys
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import pandas as pd
 from tqdm import tqdm
 
 import hproto
 from hproto.files import atomic
-from hproto.prototypes import DISTANCES, WEAKENING
-from hproto.records import read_record
-from hproto.results import RUNS, TABLE
-from hproto.spreadsheets import to_csv
 
 INTERRUPTED = 130
+
+SWEEP_HELP = """\
+A grid is a YAML file of the experiment notebook's parameters. Its lists are crossed:
+
+  dataset: digits            # or cifar100, cub200, or a folder of images
+  loss: [chps, hps, hbl, ce]
+  hierarchy: [full, weak, uniform]
+  shots: [10, 20]
+  seed: [0, 1, 2]
+
+Finished runs are skipped, so the same command goes on after any interruption."""
+REPORT_HELP = "The tables are also written as DIR/report/table.tex and DIR/report/table.csv."
+PROTOTYPES_HELP = """\
+The file has a header, and then a row a class: name, x0, x1, ... Each row is a unit vector.
+
+  hproto prototypes cifar100 --hierarchy weak --dim 64 --out prototypes.csv"""
+PREDICT_HELP = """\
+The columns are path, class, score and tree_path. The score is the cosine to the class's
+prototype or, after cross-entropy, the class's probability.
+
+  hproto predict study/runs/NAME new_photos > predictions.csv"""
 
 
 def _say(message: object) -> None:
@@ -25,14 +42,19 @@ def _say(message: object) -> None:
 
 
 def _path(text: str) -> Path:
-    return Path(text).expanduser()
+    return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib's raises on a name such as ~draft.csv)
 
 
 def _sweep(given: argparse.Namespace) -> int:
+    from hproto.results import RUNS, TABLE
     from hproto.sweep import list_runs, sweep
 
     if given.out.is_file():
         raise ValueError(f"--out is the file {given.out}; give a folder")
+    if given.jobs < 1:
+        raise ValueError(f"--jobs is {given.jobs}; give 1 or more")
+    if given.scheduler and given.jobs > 1:
+        raise ValueError("--jobs is for this machine; with --scheduler, each worker thread takes one run")
     if given.dry_run:
         runs = list_runs(given.grid, given.out, given.scheduler)
         for name, done in runs.items():
@@ -57,28 +79,36 @@ def _report(given: argparse.Namespace) -> int:
 
 
 def _prototypes(given: argparse.Namespace) -> int:
+    import pandas as pd
+
+    from hproto.spreadsheets import to_csv
+
     names = ("hierarchy", "dim", "seed", "weakening", "distance")
     settings = hproto.Settings.parse({name: getattr(given, name) for name in names})
     options = {name: value for name in names if (value := getattr(settings, name)) is not None}
-    tree = hproto.Taxonomy.load(given.taxonomy)
-    if given.out.is_dir():
-        raise ValueError(f"--out is the folder {given.out}; give a file")
+    if given.out.is_dir() or given.out.suffix.lower() != ".csv":
+        raise ValueError(f"--out is {given.out}; give a file whose name ends in .csv")
     if given.out.resolve() == _path(given.taxonomy).resolve():
         raise ValueError(f"--out would overwrite the taxonomy {given.taxonomy}")
+    tree = hproto.Taxonomy.load(given.taxonomy)
     cost = tree.cost_matrix()
-    prototypes = hproto.learn_prototypes(cost, **options)
-    table = pd.DataFrame(prototypes.tolist()).add_prefix("x")
-    table.insert(0, "name", tree.classes)
-    with atomic(given.out) as partial:
-        partial.write_bytes(to_csv(table).encode())
+    with atomic(given.out) as partial, partial.open("wb") as file:  # A bad place is found before the work.
+        prototypes = hproto.learn_prototypes(cost, **options)
+        table = pd.DataFrame(prototypes.tolist()).add_prefix("x")
+        table.insert(0, "name", tree.classes)
+        file.write(to_csv(table).encode())
+    separation = hproto.uniform_loss(prototypes)
     distortion = hproto.distortion_loss(prototypes, cost, given.distance)
     print(f"{len(table):,} {settings.hierarchy} prototypes in {settings.dim} dimensions are in {given.out}")
-    print(f"separation {hproto.uniform_loss(prototypes):.4f} (Eq. 1: mean cosine to the nearest prototype)")
+    print(f"separation {separation:.4f} (Eq. 1: mean cosine to the nearest prototype; lower is wider)")
     print(f"distortion {distortion:.4f} (Eq. 2: 0 copies the tree's distances)")
     return 0
 
 
 def _predict(given: argparse.Namespace) -> int:
+    from hproto.records import read_record
+    from hproto.spreadsheets import to_csv
+
     device = hproto.Settings.parse({"device": given.device}).device
     table = hproto.predict(given.run, given.images, device)
     record = read_record(given.run)
@@ -94,37 +124,37 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"hproto {hproto.__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    sweep = commands.add_parser("sweep", help="execute the experiment notebook for every run of a grid")
-    sweep.set_defaults(command=_sweep)
-    sweep.add_argument("grid", type=_path, metavar="GRID.yml", help="parameters whose lists are crossed")
-    sweep.add_argument("--out", type=_path, required=True, metavar="DIR", help=f"gets {TABLE} and {RUNS}/")
-    sweep.add_argument("--jobs", type=int, default=1, metavar="N", help="runs at a time (default: 1)")
-    sweep.add_argument("--scheduler", metavar="ADDRESS", help="send the runs to this Dask scheduler")
-    sweep.add_argument("--dry-run", action="store_true", help="check the grid and list the runs")
+    def command(name: str, function: Callable[..., int], summary: str, more: str) -> Callable[..., object]:
+        layout = argparse.RawDescriptionHelpFormatter
+        added = commands.add_parser(
+            name, help=summary, description=summary, epilog=more, formatter_class=layout
+        )
+        added.set_defaults(command=function)
+        return added.add_argument
 
-    report = commands.add_parser("report", help="render a sweep as DIR/report/index.html")
-    report.set_defaults(command=_report)
-    report.add_argument("folder", type=_path, metavar="DIR", help="a sweep, finished or not")
+    add = command("sweep", _sweep, "execute the experiment notebook for every run of a grid", SWEEP_HELP)
+    add("grid", type=_path, metavar="GRID.yml", help="parameters whose lists are crossed")
+    add("--out", type=_path, required=True, metavar="DIR", help="gets results.csv and runs/")
+    add("--jobs", type=int, default=1, metavar="N", help="runs at a time, each on its own cores or GPU")
+    add("--scheduler", metavar="ADDRESS", help="send the runs to this Dask scheduler")
+    add("--dry-run", action="store_true", help="check the grid, and list which runs are done")
 
-    prototypes = commands.add_parser("prototypes", help="place a prototype for each class of a tree")
-    prototypes.set_defaults(command=_prototypes)
-    prototypes.add_argument(
-        "taxonomy", metavar="TAXONOMY", help="a built-in name, such as cifar100, or a file"
-    )
-    prototypes.add_argument("--hierarchy", default="weak", help="full, weak (default) or uniform")
-    prototypes.add_argument("--dim", help="the number of coordinates (default: 64)")
-    prototypes.add_argument("--seed", help="fixes the random start (default: 0)")
-    prototypes.add_argument("--weakening", help=f"from 0 for full to 1 for uniform (default: {WEAKENING})")
-    prototypes.add_argument(
-        "--distance", type=str.lower, choices=DISTANCES, default="cosine", help="in Eq. 2"
-    )
-    prototypes.add_argument("--out", type=_path, required=True, metavar="FILE.csv", help="gets a row a class")
+    add = command("report", _report, "render a sweep as DIR/report/index.html", REPORT_HELP)
+    add("folder", type=_path, metavar="DIR", help="a sweep, finished or not")
 
-    predict = commands.add_parser("predict", help="classify images with a finished run, as CSV")
-    predict.set_defaults(command=_predict)
-    predict.add_argument("run", type=_path, metavar="RUN", help="the run's folder")
-    predict.add_argument("images", nargs="+", metavar="IMAGE_OR_FOLDER", help="folders are searched in depth")
-    predict.add_argument("--device", help="auto (default), cpu, cuda, cuda:N or mps")
+    add = command("prototypes", _prototypes, "place a prototype for each class of a tree", PROTOTYPES_HELP)
+    add("taxonomy", metavar="TAXONOMY", help="cifar100, cub200, cub200-corrected, digits, or a file")
+    add("--hierarchy", default="weak", help="full, weak (default) or uniform")
+    add("--dim", help="the number of coordinates (default: 64)")
+    add("--seed", help="fixes the random start (default: 0)")
+    add("--weakening", help="how far weak goes from full (0) to uniform (1)")
+    add("--distance", type=str.lower, choices=("cosine", "euclidean"), default="cosine", help="in Eq. 2")
+    add("--out", type=_path, required=True, metavar="FILE.csv", help="the file to write")
+
+    add = command("predict", _predict, "classify images with a finished run, and print CSV", PREDICT_HELP)
+    add("run", type=_path, metavar="RUN", help="the run's folder, which holds result.json")
+    add("images", nargs="+", metavar="IMAGE_OR_FOLDER", help="folders are searched at any depth")
+    add("--device", help="auto (default), cpu, cuda, cuda:N or mps")
     return parser
 
 
@@ -142,10 +172,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with warnings.catch_warnings():
             warnings.showwarning = warn_once
             return given.command(given)
-    except BrokenPipeError:  # As after "| head".
+    except BrokenPipeError:  # As after "| head". Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (ValueError, OSError) as error:
         _say(f"error: {error}")
+        return 1
+    except RuntimeError as error:  # From PyTorch or a report's build, whose logs keep their lines.
+        print(f"hproto: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
         _say("interrupted" + ("; the same command goes on from here" if given.command is _sweep else ""))

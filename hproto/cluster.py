@@ -1,11 +1,11 @@
 """Runs on a Dask cluster. Their files come back over the network, so no disk is shared."""
 
 import tempfile
+import time
 import warnings
 from collections import deque
 from collections.abc import Sequence
 from concurrent.futures import CancelledError, wait
-from contextlib import suppress
 from pathlib import Path
 
 from hproto.checking import Run
@@ -80,8 +80,7 @@ def run_on_cluster(notebook: str, runs: Sequence[Run], folder: Path, scheduler: 
                 while waiting and len(sent) < max(1, room):
                     run = waiting.popleft()
                     sent[client.submit(_on_worker, notebook, run, Path.cwd(), pure=False)] = run
-                with suppress(TimeoutError, CancelledError):
-                    distributed.wait(list(sent), POLL_SECONDS, return_when="FIRST_COMPLETED")
+                time.sleep(POLL_SECONDS)
                 for future in [future for future in sent if future.done()]:
                     run = sent.pop(future)
                     yield run, _bring_back(future, folder / run.name)

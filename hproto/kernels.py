@@ -1,11 +1,12 @@
 """Executing one notebook with papermill, in a kernel that cannot outlive its sweep."""
 
 import os
+import re
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from typing import Any
 import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
+from jupyter_core.utils import ensure_event_loop
 from nbclient.exceptions import DeadKernelError
 from papermill.iorw import papermill_io
 
@@ -95,6 +97,7 @@ def _papermill(
     with (
         tempfile.TemporaryDirectory(prefix="hproto-", ignore_cleanup_errors=True) as scratch,
         (folder / LOG).open("wb") as log,
+        closing(ensure_event_loop()),  # Jupyter would leave this thread's loop open.
     ):
         limits = {f"{library}_NUM_THREADS": str(settings.threads) for library in ("OMP", "MKL", "OPENBLAS")}
         # The user's IPython start-up files and plotting backend stay out of the run.
@@ -146,6 +149,10 @@ def execute(
         _papermill(notebook, run.settings, folder.absolute(), lifeline, environment, cwd)
     except papermill.PapermillExecutionError as error:
         cause = f"{error.ename}: {error.evalue}"
+        # torch.save hides a full disk behind an error of its own.
+        refusal = re.search(r"\[Errno \d+\] [\w ]+", "\n".join(error.traceback))
+        if refusal and error.ename == "RuntimeError":
+            cause = f"OSError: {refusal[0]}, and then {cause}"
     except DeadKernelError:
         cause = f"the kernel died: it was killed, crashed or ran out of memory; see {LOG}"
     except Exception as error:  # One run's trouble must not stop the others.

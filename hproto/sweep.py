@@ -110,10 +110,6 @@ def sweep(grid: Path, folder: Path, jobs: int = 1, scheduler: str | None = None)
     Raises:
         ValueError: Before anything runs, for a fault in the grid, its data or the table.
     """
-    if jobs < 1:
-        raise ValueError(f"--jobs is {jobs}; give 1 or more")
-    if scheduler and jobs > 1:
-        raise ValueError("--jobs is for this machine; with --scheduler, each worker thread takes one run")
     runs = check_runs(read_grid(grid), _done(folder), download=not scheduler, here=not scheduler)
     notebook = jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb")
     with _alone_in(folder):
