@@ -1,0 +1,102 @@
+"""A table of plain text that shows itself as HTML in a notebook and writes itself as LaTeX."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from html import escape
+
+# Colours follow the page's theme. Cells wrap on a phone, and what is still too wide scrolls.
+STYLE = """<style>
+.hproto-table { margin: 1em 0 1.5em; overflow-wrap: anywhere; }
+.hproto-table p { margin: .4em 0; line-height: 1.35; }
+.hproto-table > div { overflow-x: auto; }
+.hproto-table table.dataframe { display: table; table-layout: auto; width: 100%; margin: 0;
+  font-size: .875rem; border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
+.hproto-table table.dataframe :is(th, td) { padding: .35em .4em; text-align: left; vertical-align: top;
+  line-height: 1.3; }
+.hproto-table table.dataframe tbody { border-top: 1px solid #8888; }
+.hproto-table table.dataframe tbody th { font-weight: normal; overflow-wrap: anywhere; min-width: 6em; }
+.hproto-table :is(td, th) small { display: inline-block; font-size: .82em; }
+.hproto-table :is(td, th) small.aside { display: block; font-style: italic; }
+@media (max-width: 540px) {
+  .hproto-table table.dataframe { font-size: .75rem; }
+  .hproto-table table.dataframe :is(th, td) { padding: .25em .2em; }
+}
+</style>"""
+LATEX = str.maketrans(
+    {character: "\\" + character for character in "&%$#_{}"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
+    | {"±": r"$\pm$", "−": "$-$", "–": "--", "\N{NO-BREAK SPACE}": "~"}
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """Text, then ``details`` in small type, then an ``aside`` on a line of its own."""
+
+    text: str
+    details: Sequence[str] = ()
+    aside: str = ""
+    bold: bool = False
+    underlined: bool = False
+
+    def html(self) -> str:
+        text = f"<u>{escape(self.text)}</u>" if self.underlined else escape(self.text)
+        parts = [f"<b>{text}</b>" if self.bold else text]
+        parts += [f"<small>{escape(detail)}</small>" for detail in self.details]
+        return " ".join(parts) + (f' <small class="aside">{escape(self.aside)}</small>' if self.aside else "")
+
+    def latex(self) -> str:
+        text = self.text.translate(LATEX)
+        text = rf"\underline{{{text}}}" if self.underlined else text
+        text = rf"\textbf{{{text}}}" if self.bold else text
+        small = " ".join([*self.details, self.aside]).strip().translate(LATEX)
+        return rf"{text} {{\scriptsize {small}}}" if small else text
+
+
+Line = Sequence[Cell | str]
+
+
+def _cells(line: Line) -> list[Cell]:
+    return [cell if isinstance(cell, Cell) else Cell(cell) for cell in line]
+
+
+@dataclass(frozen=True)
+class Table:
+    """Groups of lines with a rule between them. A line's first cell names it. No text is read as markup."""
+
+    title: str
+    header: Line = field(repr=False)
+    groups: Sequence[Sequence[Line]] = field(repr=False)
+    note: str = field(default="", repr=False)
+
+    def _repr_html_(self) -> str:
+        def row(line: Line) -> str:
+            name, *values = (cell.html() for cell in _cells(line))
+            cells = "".join(f"<td>{value}</td>" for value in values)
+            return f'<tr><th scope="row">{name}</th>{cells}</tr>\n'
+
+        header = "".join(f'<th scope="col">{cell.html()}</th>' for cell in _cells(self.header))
+        body = "".join(f"<tbody>{''.join(map(row, group))}</tbody>" for group in self.groups)
+        title, note = escape(self.title), escape(self.note)
+        # The book's theme gives dark mode only to tables of the class "dataframe".
+        return (
+            f'{STYLE}<div class="hproto-table tex2jax_ignore mathjax_ignore"><p><strong>{title}</strong></p>'
+            f'<div tabindex="0"><table class="dataframe" aria-label="{title}">'
+            f"<thead><tr>{header}</tr></thead>{body}</table></div><p><small>{note}</small></p></div>"
+        )
+
+    def latex(self) -> str:
+        """A ``table`` environment, scaled down if it is wider than the line. It needs ``graphicx``."""
+        lines = [
+            r"\begin{table}",
+            r"\centering",
+            rf"\caption{{{f'{self.title}. {self.note}'.strip().translate(LATEX)}}}",
+            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
+            rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
+            r"\hline",
+        ]
+        for group in ([self.header], *self.groups):
+            lines += [" & ".join(cell.latex() for cell in _cells(line)) + r" \\" for line in group]
+            lines.append(r"\hline")
+        return "\n".join([*lines, r"\end{tabular}}", r"\end{table}", ""])

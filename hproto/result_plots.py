@@ -1,0 +1,113 @@
+"""Plots of a sweep's results. Call ``figures.use_style()`` first."""
+
+from collections.abc import Mapping
+from itertools import cycle
+from textwrap import fill
+from typing import Any
+
+import matplotlib.pyplot as plt
+import seaborn as sns
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+
+from hproto.figures import HIERARCHY_COLOURS, PALETTE, plain
+from hproto.summaries import METRICS, Estimate, Method, Section, Shots, columns, papers_cells
+
+MARKERS = "os^DvPX"  # Fewer than the colours, so that a pair of the two seldom repeats.
+MOST_ROWS_PLOTTED = 60
+PANELS_ACROSS = 3
+NO_PROTOTYPES = "no prototypes"
+
+
+def _wrapped(text: str, width: int) -> str:
+    return plain(fill(text, width))
+
+
+def _styles(names: list[str]) -> dict[str, dict[str, Any]]:
+    """A colour and a marker for each name. The hierarchies keep the colours that they have elsewhere."""
+    colours = HIERARCHY_COLOURS | {NO_PROTOTYPES: (0.25, 0.25, 0.25)}
+    if not set(names) <= set(colours):
+        colours = dict(zip(names, cycle(PALETTE)))
+    return {name: {"color": colours[name], "marker": marker} for name, marker in zip(names, cycle(MARKERS))}
+
+
+def _ticks(shots: list[Shots]) -> dict[Shots, float]:
+    """Places from 0 to one less than their count: to scale if the sizes are close, and otherwise even."""
+    sizes = [at for at in shots if isinstance(at, int)]
+    if len(sizes) == len(shots) > 1 and sizes[-1] <= 5 * sizes[0]:
+        return {at: (len(sizes) - 1) * (at - sizes[0]) / (sizes[-1] - sizes[0]) for at in sizes}
+    return {at: place for place, at in enumerate(shots)}
+
+
+def against_shots(section: Section, metric: str = "accuracy", beside_paper: bool = False) -> Figure:
+    """A panel for each loss: the mean and standard deviation over seeds, against the images a class."""
+    means = section.means(metric)
+    shots = columns(means)
+    ticks = _ticks(shots)
+    papers = papers_cells(section) if beside_paper and metric == "accuracy" else {}
+    losses = list(dict.fromkeys(method.loss for method in means))
+    styles = _styles(list(dict.fromkeys(method.variant or NO_PROTOTYPES for method in means)))
+    handles = [Line2D([], [], label=_wrapped(name, 44), **style) for name, style in styles.items()]
+    if papers:
+        handles.append(Line2D([], [], color="grey", linestyle="--", marker="_", label="the paper's figures"))
+    legend_columns = 2 if max(map(len, styles)) > 16 else 5
+    across = 2 if len(losses) == 4 else min(PANELS_ACROSS, len(losses))
+    down = -(-len(losses) // across)
+    size = (7, 0.9 + 2.2 * down + 0.25 * len(handles) / legend_columns)
+    figure, grid = plt.subplots(down, across, figsize=size, sharey=True, squeeze=False)
+    panels = dict(zip(losses, grid.flat, strict=False))
+    for method, cells in section.runs.items():
+        axes, style = panels[method.loss], styles[method.variant or NO_PROTOTYPES]
+        rivals = [other for other in means if other.loss == method.loss]
+        # In a single column the bars would hide each other. Shifting a sloping line would mislead.
+        nudge = 0.6 * ((rivals.index(method) + 0.5) / len(rivals) - 0.5) if len(shots) == 1 else 0
+        places = {at: place + nudge for at, place in ticks.items()}
+        points = [(places[at], run.get(metric)) for at in means[method] for run in cells[at]]
+        if points:
+            x, y = zip(*points, strict=True)
+            sns.lineplot(x=list(x), y=list(y), errorbar="sd", err_style="bars", ax=axes, **style)
+        if printed := {places[at]: cell.mean for at, cell in papers.get(method, {}).items() if at in shots}:
+            axes.plot(list(printed), list(printed.values()), "_--", color=style["color"], markersize=9)
+    for loss, axes in panels.items():
+        axes.set(title=_wrapped(loss, 26), xlabel="images a class", ylabel=METRICS[metric])
+        axes.set_xticks(list(ticks.values()), map(str, shots))
+        axes.set_xlim(-0.4, len(shots) - 0.6)
+    for axes in grid.flat[len(losses) :]:
+        axes.remove()
+    figure.suptitle(_wrapped(section.title, 80), fontsize="medium")
+    figure.legend(handles=handles, loc="outside lower center", ncols=legend_columns, frameon=False)
+    return figure
+
+
+def interval_plot(lines: Mapping[str, Mapping[str, Estimate | None]], label: str, title: str = "") -> Figure:
+    """Differences and their 95% intervals: a line for each key, and on it a point for each inner key."""
+    styles = _styles(list(dict.fromkeys(name for line in lines.values() for name in line)))
+    names = [_wrapped(name, 36) for name in lines]
+    height = max(0.12 + 0.08 * len(styles), 0.08 + 0.17 * max(name.count("\n") + 1 for name in names))
+    figure, axes = plt.subplots(figsize=(7, 1.5 + height * len(lines)))
+    axes.axvline(0, color="black", linewidth=0.8)
+    for number, (name, style) in enumerate(styles.items()):
+        for place, line in enumerate(lines.values()):
+            if found := line.get(name):
+                y = place + 0.7 * ((number + 0.5) / len(styles) - 0.5)
+                margin = found.interval[1] - found.mean if found.interval else None
+                axes.errorbar(found.mean, y, xerr=margin, markersize=4, **style)
+    axes.set_yticks(range(len(lines)), names)
+    axes.set(xlabel=_wrapped(label, 56), ylim=(len(lines) - 0.5, -0.5))
+    axes.grid(False, axis="y")
+    handles = [Line2D([], [], label=plain(name), **style) for name, style in styles.items()]
+    figure.legend(handles=handles, loc="outside lower center", ncols=min(5, len(handles)), frameon=False)
+    figure.suptitle(_wrapped(title, 80), fontsize="medium")
+    return figure
+
+
+def differences_plot(section: Section, reference: Method, metric: str = "accuracy") -> Figure:
+    """Each row minus the reference, paired by seed and draw. At least one must have a pair."""
+    cells = section.differences(reference, metric)
+    names = {at: f"{at} a class" for at in columns(cells)}
+    lines = {
+        method.label: {name: row.get(at) for at, name in names.items()}
+        for method, row in cells.items()
+        if row
+    }
+    return interval_plot(lines, f"{METRICS[metric]} minus that of {reference.label}", section.title)

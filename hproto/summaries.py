@@ -1,0 +1,234 @@
+"""Means and paired differences over seeds, and the sorting of a sweep's runs into the cells of tables."""
+
+from __future__ import annotations
+
+import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from importlib.resources import files
+from statistics import fmean, stdev
+from typing import Any
+
+import pandas as pd
+from scipy.special import stdtrit
+
+from hproto.prototypes import HIERARCHIES
+from hproto.results import DEFINING, Row
+from hproto.settings import LOSSES, Settings
+
+Shots = int | str
+
+METRICS = {"accuracy": "accuracy (%)", "hierarchical_cost": "hierarchical cost (edges)"}
+LOSS_NAMES = {"chps": "cHPS", "hps": "HPS", "hbl": "HBL", "ce": "CE"}
+PAPER_TABLES = {"cifar100": "Table 1 (CIFAR-100)", "cub200": "Table 2 (CUB-200-2011)"}
+PAPER_REPEATS = 5
+FLAG_WORDS = {"frozen": ("fine-tuned", "frozen"), "shuffle_tree": ("", "shuffled tree")}
+# Every setting has one place: it picks the table, the paper's row, or the cell, or else it is a detail.
+SECTION = ("dataset", "taxonomy", "recipe", "evaluation")
+PAPER_ROW = ("loss", "gamma", "hierarchy")
+DETAILS = tuple(name for name in DEFINING if name not in (*SECTION, *PAPER_ROW, "shots", "seed"))
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A mean over ``count`` seeds, with the sample standard deviation, which one seed lacks."""
+
+    mean: float
+    deviation: float | None
+    count: int
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """Student's 95% interval for the mean."""
+        if self.deviation is None:
+            return None
+        margin = float(stdtrit(self.count - 1, 0.975)) * self.deviation / math.sqrt(self.count)
+        return self.mean - margin, self.mean + margin
+
+
+def estimate(values: Iterable[float]) -> Estimate | None:
+    """The estimate from these values, or None if there is none."""
+    found = list(values)
+    return Estimate(fmean(found), stdev(found) if len(found) > 1 else None, len(found)) if found else None
+
+
+def by_draw(runs: Iterable[Row], metric: str) -> dict[tuple[int, str | None], float]:
+    """One cell's values by seed and draw, from the runs that measured this metric."""
+    measured = (run for run in runs if math.isfinite(run.get(metric, math.nan)))
+    return {(run["seed"], run.get("draw_id")): run[metric] for run in measured}
+
+
+def paired_difference(first: Iterable[Row], second: Iterable[Row], metric: str) -> Estimate | None:
+    """One cell minus another, over the seeds for which both trained on the same images."""
+    ours, theirs = by_draw(first, metric), by_draw(second, metric)
+    return estimate(ours[draw] - theirs[draw] for draw in ours if draw in theirs)
+
+
+@dataclass(frozen=True)
+class Method:
+    """A row of a table. Its ``loss``, such as "cHPS 1/K", and its ``variant``, such as "full", name it."""
+
+    settings: tuple[Any, ...]
+    loss: str = field(compare=False)
+    variant: str = field(compare=False)
+
+    @property
+    def label(self) -> str:
+        return ", ".join(filter(None, (self.loss, self.variant)))
+
+    @property
+    def paper_row(self) -> tuple[Any, ...]:
+        """Its loss, gamma and hierarchy."""
+        return self.settings[: len(PAPER_ROW)]
+
+
+Estimates = dict[Method, dict[Shots, Estimate]]
+
+
+@dataclass(frozen=True)
+class Section:
+    """Runs that share their images, tree, recipe and held-out split, and so belong in one table.
+
+    Attributes:
+        title: Names what they share.
+        runs: By row and column, in the paper's order. The runs of a cell differ in nothing but the seed.
+        paper: The dataset whose figures in the paper may be set beside these, if any.
+        recipe: The recipe's name.
+    """
+
+    title: str
+    runs: dict[Method, dict[Shots, list[Row]]]
+    paper: str | None
+    recipe: str
+
+    @property
+    def metrics(self) -> list[str]:
+        """Those of ``METRICS`` that were measured. Without a taxonomy there is no cost."""
+        return [metric for metric in METRICS if any(self.means(metric).values())]
+
+    def means(self, metric: str) -> Estimates:
+        """Each cell's mean over its seeds."""
+        return {
+            method: {
+                at: found for at, runs in cells.items() if (found := estimate(by_draw(runs, metric).values()))
+            }
+            for method, cells in self.runs.items()
+        }
+
+    def differences(self, reference: Method, metric: str) -> Estimates:
+        """Each other row minus the reference, column by column."""
+        theirs = self.runs[reference]
+        return {
+            method: {
+                at: found
+                for at, runs in cells.items()
+                if (found := paired_difference(runs, theirs.get(at, []), metric))
+            }
+            for method, cells in self.runs.items()
+            if method != reference
+        }
+
+
+def columns(cells: Estimates) -> list[Shots]:
+    """The numbers of images a class that occur, rising to ``all``."""
+    return sorted(
+        {at for row in cells.values() for at in row}, key=lambda at: math.inf if at == "all" else at
+    )
+
+
+def _words(name: str, value: Any) -> str:
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return FLAG_WORDS.get(name, ("", name))[value]
+    text = f"{value:.12g}" if isinstance(value, float) else value
+    return {"backbone": f"pretrained {text}", "gamma": text}.get(name, f"{name} {text}")
+
+
+def _unusual(run: Row) -> list[str]:
+    usual = Settings.parse({name: run[name] for name in (*SECTION, *PAPER_ROW)}).defining()
+    return [name for name in DETAILS if run[name] != usual[name]]
+
+
+def method_of(run: Row, details: Iterable[str] | None = None) -> Method:
+    """A run's row, labelled with these details, or else with those that are not at their default."""
+    named = _unusual(run) if details is None else details
+    loss = f"{LOSS_NAMES.get(run['loss'], run['loss'])} {_words('gamma', run['gamma'])}".strip()
+    variant = [run["hierarchy"], *(_words(name, run[name]) for name in DETAILS if name in named)]
+    settings = tuple(run[name] for name in (*PAPER_ROW, *DETAILS))
+    return Method(settings, loss, ", ".join(filter(None, variant)))
+
+
+def _paper_order(run: Row) -> tuple[Any, ...]:
+    gamma, hierarchy = run["gamma"], run["hierarchy"]
+    return (
+        LOSSES.index(run["loss"]) if run["loss"] in LOSSES else len(LOSSES),
+        run["loss"],
+        (gamma != "1/K", isinstance(gamma, str), float(str(gamma or 0).removesuffix("/K"))),
+        HIERARCHIES.index(hierarchy) if hierarchy else 0,
+        [(name, run[name]) for name in _unusual(run) if run[name] is not None],
+    )
+
+
+def _section(title: str, runs: list[Row]) -> Section:
+    first = runs[0]
+    varied = [name for name in DETAILS if len({run[name] for run in runs} - {None}) > 1]
+    shared = [name for name in _unusual(first) if all(run[name] == first[name] for run in runs)]
+    cells: dict[Method, dict[Shots, list[Row]]] = {}
+    for run in sorted(runs, key=_paper_order):
+        # Where many settings vary, naming their defaults in every row would bury the one that was changed.
+        named = {*_unusual(run), *(varied if len(varied) <= 2 else ())}.difference(shared)
+        named |= {"backbone", "frozen"}  # A row copied out of its table must still say that it is pretrained.
+        cells.setdefault(method_of(run, named), {}).setdefault(run["shots"], []).append(run)
+    parts = [title, f"{first['recipe']} recipe", *(_words(name, first[name]) for name in shared)]
+    the_papers = first["dataset"] in PAPER_TABLES and not first.get("images_id")
+    return Section(
+        title=", ".join(filter(None, [*parts, f"{first['evaluation']} images"])),
+        runs=cells,
+        paper=first["dataset"] if the_papers and first["evaluation"] == "test" else None,
+        recipe=first["recipe"],
+    )
+
+
+def _source(run: Row, name: str, content: str, rows: Sequence[Row]) -> str:
+    """The name of a run's folder or taxonomy, with its content's hash if it changed under that name."""
+    changed = any(other[name] == run[name] and other.get(content) != run.get(content) for other in rows)
+    return f"{run[name]} (version {run[content][:8]})" if changed and run.get(content) else run[name]
+
+
+def sections(rows: Sequence[Row]) -> list[Section]:
+    """Sort the rows of ``results.read_rows`` into tables. Folders and taxonomy files count by content."""
+    groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
+    for run in {run["run_id"]: run for run in rows}.values():
+        sources = (run.get("images_id") or run["dataset"], run.get("tree_id") or run["taxonomy"])
+        groups[*sources, run["recipe"], run["evaluation"]].append(run)
+    found = []
+    for runs in groups.values():
+        images, tree = (
+            _source(runs[0], "dataset", "images_id", rows),
+            _source(runs[0], "taxonomy", "tree_id", rows),
+        )
+        title = (
+            images if tree == images else f"{images}, taxonomy {tree}" if tree else f"{images}, no taxonomy"
+        )
+        found.append(_section(title, runs))
+    return sorted(found, key=lambda section: section.title)
+
+
+def paper_results(dataset: str) -> Estimates:
+    """The accuracies that the paper prints for ``cifar100`` or ``cub200``."""
+    with files("hproto").joinpath("facts", "paper_results.csv").open(encoding="utf-8") as file:
+        table = pd.read_csv(file, dtype=str, keep_default_na=False)
+    cells: Estimates = {}
+    for line in table[table["dataset"] == dataset].to_dict("records"):
+        method = method_of(Settings.parse({name: line[name] for name in PAPER_ROW}).defining())
+        printed = Estimate(float(line["mean"]), float(line["std"]), PAPER_REPEATS)
+        cells.setdefault(method, {})[int(line["shots"])] = printed
+    return cells
+
+
+def papers_cells(section: Section) -> Estimates:
+    """For each of a section's rows, the paper's row with that loss and hierarchy, where it has one."""
+    printed = {method.paper_row: row for method, row in paper_results(section.paper or "").items()}
+    return {method: printed[method.paper_row] for method in section.runs if method.paper_row in printed}
