@@ -1,0 +1,300 @@
+# ---
+# jupyter:
+#   jupytext:
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Results
+#
+# This chapter sets our runs beside the tables of {cite:t}`fonio2023`. It asks two questions, and keeps them
+# apart.
+#
+# - **Do the paper's figures come out again?** Only the `paper` recipe can say. It is our reading of their
+#   network and training.
+# - **How far do the same losses and prototypes go with cheaper training?** That is the `quick` recipe. Its
+#   figures are not a reproduction, whatever their size.
+#
+# Nothing is trained here. The page is computed from the stored tables each time the book is built.
+
+# %% tags=["parameters", "remove-cell"]
+results = None  # a folder of studies; by default the book's own, book/results
+
+# %% tags=["remove-input"]
+from statistics import fmean
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import seaborn as sns
+from IPython.display import Markdown, display
+from myst_nb import glue
+
+from booktools.studies import (
+    CROSS_ENTROPY,
+    PROPOSAL,
+    PROTOTYPE_ROWS,
+    counted,
+    label,
+    listed,
+    load_studies,
+    printed,
+    progress_table,
+)
+from hproto.figures import HIERARCHY_COLOURS, use_style
+from hproto.markup import Cell, Table
+from hproto.result_plots import against_shots
+from hproto.result_tables import paper_table, results_table, signed
+from hproto.summaries import METRICS, estimate
+
+use_style()
+studies = load_studies(results)
+faithful, quick, birds, table2 = (
+    studies[name] for name in ("table1-paper", "table1", "cub50", "table2-paper")
+)
+ROWS = [*PROTOTYPE_ROWS, CROSS_ENTROPY]
+
+
+def ours(study, row, shots, metric="accuracy"):
+    """A cell's mean over its seeds, or None."""
+    return estimate(run[metric] for run in study.runs(row | {"shots": shots}))
+
+
+def our_best(shots):
+    """The best quick row among those with the most seeds, its cell, and how many such rows there are."""
+    cells = [(row, found) for row in ROWS if (found := ours(quick, row, shots))]
+    rivals = [(row, found) for row, found in cells if found.count == max(cell.count for _, cell in cells)]
+    return (*max(rivals, key=lambda rival: rival[1].mean), len(rivals)) if rivals else None
+
+
+def papers_best(shots):
+    """The best row of a column of Table 1, and its accuracy."""
+    return max(((row, printed("cifar100", row)[shots]) for row in ROWS), key=lambda rival: rival[1])
+
+
+def show_tables(study, metric="accuracy"):
+    for section in study.sections:
+        display(results_table(section, metric, beside_paper=True))
+    if not study.rows:
+        display(Markdown(f"*No run of `{study.name}` is stored yet.*"))
+
+
+def show_plots(study, metric="accuracy"):
+    for section in study.sections:
+        against_shots(section, metric, beside_paper=True)
+        plt.show()
+
+
+SIZES = list(printed("cifar100", PROPOSAL))
+fewest = min(SIZES)
+setting = f"On CIFAR-100 with {fewest} training images a class, from scratch,"
+to_beat = f"{papers_best(fewest)[1]:.2f}%"
+if best := our_best(fewest):
+    row, found, rivals = best
+    name = "plain cross-entropy" if row == CROSS_ENTROPY else f"the row “{label(row)}”"
+    among = "our best row" if rivals == len(ROWS) else "the best of our rows with the most seeds"
+    mean = f"mean of {found.count} runs" if found.count > 1 else "1 run"
+    headline = (
+        f"{setting} the quick recipe reaches {found.mean:.2f}% test accuracy with {name} ({mean}; {among}), "
+        f"against the paper’s best of {to_beat}. That recipe has another network and training, and a lead "
+        "that comes from it or from cross-entropy is not credited to the paper’s method."
+    )
+else:
+    headline = f"{setting} the paper’s best test accuracy is {to_beat}. We have no run at that size yet."
+glue("headline", headline, display=False)
+display(Markdown(f"> {headline}"))
+progress_table([faithful, quick, birds, table2])
+
+# %% [markdown]
+# ## What the paper reports
+#
+# A row is a loss and a set of prototypes, and a column is the number of training images a class. *cHPS 1/K*
+# is the pruned contrastive loss, and *cHPS 0* the same loss without pruning. *HPS* {cite:p}`mettes2019` and
+# *HBL* {cite:p}`ghadimi2021` are the two earlier prototype losses. *CE* is cross-entropy, which has no
+# prototypes. Prototypes follow the class tree closely (*full*), loosely (*weak*) or not at all (*uniform*).
+
+# %% tags=["remove-input"]
+paper_table("cifar100")
+
+# %% [markdown]
+# ## Like for like: the `paper` recipe
+#
+# This study trains the paper's ResNet-18 {cite:p}`he2016` with the settings that the paper states. We had to
+# supply the rest, and [Reproducing](reproducing.py) lists each choice. The runs are slow, so the study is one
+# column and one seed. A single run can differ from the mean of five by the spread that the paper prints, or
+# more, so the test is the average gap over the cHPS and CE rows. We call it a match within one point.
+
+# %% tags=["remove-input"]
+like_for_like = [row for row in ROWS if row["loss"] in ("chps", "ce")]
+gaps = [
+    found.mean - printed("cifar100", row)[fewest]
+    for row in like_for_like
+    if (found := ours(faithful, row, fewest))
+]
+if not gaps:
+    reproduction = "**Not yet measured.** We have not shown that the paper's figures come out again."
+else:
+    show_tables(faithful)
+    outcome = "A match." if abs(fmean(gaps)) <= 1 else "No match."
+    reproduction = (
+        f"**{outcome if len(gaps) == len(like_for_like) else 'Undecided.'}** Over {len(gaps)} of the "
+        f"{len(like_for_like)} rows, ours minus the paper's averages {signed(fmean(gaps))} points. "
+        f"The single gaps go from {signed(min(gaps))} to {signed(max(gaps))}."
+    )
+Markdown(reproduction)
+
+# %% [markdown]
+# ## A cheaper recipe: `quick`
+#
+# The losses, the prototypes and the test images stay as they were. The network is smaller, the schedule
+# shorter, and the optimiser and augmentation newer. Compare its rows with each other to learn about the
+# method. Compare them with the paper's only to learn what the recipe is worth.
+#
+# ### Accuracy
+
+# %% tags=["remove-input"]
+show_tables(quick)
+
+# %% tags=["remove-input"]
+show_plots(quick)
+
+# %% [markdown] tags=["caption"]
+# Our `quick` runs (solid, with one standard deviation over seeds) and the paper's figures (dashed).
+# <!-- alt: Accuracy on CIFAR-100 against training images a class, with a panel for each loss. -->
+
+# %% [markdown]
+# ### The gap to the paper
+#
+# The gap between our best row and the paper's best has two parts. One is what the recipe does to the paper's
+# own best row. The other is what comes of choosing another row. Neither is evidence for the paper's method:
+# [The claims](claims.py) looks for that, between rows trained alike.
+
+# %% tags=["remove-input"]
+lines, leads = [], {}
+for shots in SIZES:
+    if best := our_best(shots):
+        (row, found, rivals), (their_row, theirs) = best, papers_best(shots)
+        same = ours(quick, their_row, shots)
+        leads[shots] = found.mean - theirs
+        parts = [signed(same.mean - theirs), signed(found.mean - same.mean)] if same else ["–", "–"]
+        mine = Cell(
+            f"{found.mean:.2f}", [f"({found.count})", f"best of {counted(rivals, 'row')}"], label(row)
+        )
+        lines.append(
+            [str(shots), mine, Cell(f"{theirs:.2f}", aside=label(their_row)), signed(leads[shots]), *parts]
+        )
+if leads:
+    header = ["Images a class", "Our best", "The paper's best", "Gap", "From the recipe", "From the row"]
+    note = (
+        "Our best is taken among the rows with the most seeds, whose number is in brackets. It is "
+        "picked on the test images, as the paper's is, which flatters both a little. "
+        "A dash: we have not run the paper's best row yet."
+    )
+    display(Table("Accuracy (%) on CIFAR-100: the quick recipe against the paper", header, [lines], note))
+    least = min(leads, key=leads.get)
+    gap_summary = f"Over the {counted(len(leads), 'size')} measured, the gap is least in our favour at "
+    gap_summary += f"{least} a class, where it is {signed(leads[least])} points."
+    if by_cross_entropy := [shots for shots in leads if our_best(shots)[0] == CROSS_ENTROPY]:
+        gap_summary += f" At {listed(by_cross_entropy)} a class, our best row is plain cross-entropy."
+    if waiting := [shots for shots in SIZES if shots not in leads]:
+        gap_summary += f" There is no run yet at {listed(waiting)} a class."
+else:
+    gap_summary = "*Not yet measured.*"
+Markdown(gap_summary)
+
+# %% [markdown]
+# ### Hierarchical cost
+#
+# Accuracy counts every mistake alike. Hierarchical cost is the mean number of edges in the class tree between
+# the predicted and the true class, so mistaking a maple for an oak costs less than mistaking it for a bus.
+# Lower is better. The paper's tables do not report it.
+
+# %% tags=["remove-input"]
+show_tables(quick, "hierarchical_cost")
+
+# %% tags=["remove-input"]
+show_plots(quick, "hierarchical_cost")
+
+# %% [markdown] tags=["caption"]
+# Hierarchical cost under the `quick` recipe, with one standard deviation over seeds.
+# <!-- alt: Hierarchical cost on CIFAR-100 against training images a class, with a panel for each loss. -->
+
+# %% tags=["remove-input"]
+points = pd.DataFrame(
+    {
+        "row": label(row),
+        "loss": label(row).partition(",")[0],
+        "prototypes": row.get("hierarchy", "none"),
+        **{metric: ours(quick, row, fewest, metric).mean for metric in METRICS},
+    }
+    for row in ROWS
+    if ours(quick, row, fewest)
+)
+if len(points) > 1:
+    options = {"hue": "prototypes", "style": "loss", "palette": HIERARCHY_COLOURS | {"none": "0.25"}, "s": 70}
+    axes = sns.scatterplot(points, x="accuracy", y="hierarchical_cost", **options)
+    axes.set(xlabel=METRICS["accuracy"], ylabel=METRICS["hierarchical_cost"])
+    axes.set_title(f"{quick.basis}, {fewest} images a class")
+    sns.move_legend(axes, "upper left", bbox_to_anchor=(1, 1), frameon=False)
+    plt.show()
+
+# %% [markdown] tags=["caption"]
+# The two measures together, as means over seeds. The best corner is the lower right.
+# <!-- alt: A scatter plot of hierarchical cost against accuracy, with a point for each loss and hierarchy.
+# -->
+
+# %% tags=["remove-input"]
+if len(points) > 1:
+    most_accurate = points["row"][points["accuracy"].idxmax()]
+    cheapest = points["row"][points["hierarchical_cost"].idxmin()]
+    agreement = (
+        f"*{cheapest}* has both the highest mean accuracy and the lowest mean cost"
+        if cheapest == most_accurate
+        else f"*{most_accurate}* has the highest mean accuracy, but *{cheapest}* the lowest mean cost"
+    )
+    display(Markdown(f"Among the {len(points)} rows run at {fewest} a class, {agreement}."))
+
+# %% [markdown]
+# ## Birds
+#
+# ### A 50-species subset, with the `quick` recipe
+#
+# This study uses the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at a reduced size and
+# from scratch. **This is not the paper's Table 2.** With a quarter of the classes, guessing alone scores four
+# times as much, so no figure here can be compared with one there. It asks whether the order of the rows
+# carries over to another tree.
+
+# %% tags=["remove-input"]
+show_tables(birds)
+if birds.rows:
+    show_tables(birds, "hierarchical_cost")
+
+# %% tags=["remove-input"]
+show_plots(birds)
+
+# %% [markdown] tags=["caption"]
+# Accuracy on the 50-species subset under the `quick` recipe, with one standard deviation over seeds.
+# <!-- alt: Accuracy on 50 bird species against training images a class, with a panel for each loss. -->
+
+# %% [markdown]
+# ### The paper's Table 2
+
+# %% tags=["remove-input"]
+if table2.rows:
+    display(Markdown(f"Of the study that reruns it, {table2.progress} are done."))
+    show_tables(table2)
+else:
+    display(
+        Markdown(
+            "**We have not rerun this table.** It needs all of CUB-200-2011 and a GPU. Its grid, "
+            f"`{table2.name}`, is ready for anyone who has both."
+        )
+    )
+paper_table("cub200")

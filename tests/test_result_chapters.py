@@ -1,0 +1,159 @@
+"""The result chapters, run on made-up studies whose right verdicts are known."""
+
+import shutil
+from functools import cache
+from types import SimpleNamespace
+
+import IPython.display
+import jupytext
+import matplotlib.pyplot as plt
+import myst_nb
+import pytest
+from made_up_results import invented, row, stored
+
+import hproto
+from booktools import studies
+from booktools.studies import CROSS_ENTROPY, PROPOSAL, Study, joint_verdict, load_studies
+from hproto.bundled import notebook_source
+from hproto.grid import read_grid
+from hproto.settings import Settings
+
+CHAPTERS = ("results", "claims", "open_question", "reproducing")
+placed = cache(lambda hierarchy: hproto.prototypes.learn_prototypes(CIFAR_COST, hierarchy))
+CIFAR_COST = hproto.Taxonomy.load("cifar100").cost_matrix()
+
+
+def level(settings):
+    """A world where weak beats full beats uniform, pruning or a temperature mends full, and CE wins."""
+    if settings.recipe == "paper":
+        choice = {"loss": settings.loss, "gamma": settings.gamma, "hierarchy": settings.hierarchy}
+        return studies.printed(settings.dataset, choice)[settings.shots] + 2
+    unaimed = (settings.gamma, settings.temperature, settings.hierarchy) == (0, 1, "full")
+    by_prototypes = {"full": 0, "weak": 1, "uniform": -5, None: 3}[settings.hierarchy]
+    return 10 + settings.shots + by_prototypes - 3 * unaimed - 4 * bool(settings.shuffle_tree)
+
+
+def made_up(folder, keep):
+    for name in ("table1", "table1-paper", "table2-paper", "cub50", "ablations"):
+        (folder / name).mkdir()
+        grid = read_grid(shutil.copy(studies.RESULTS / name / "grid.yml", folder / name / "grid.yml"))
+        stored(folder / name, [invented(run, level(run), noise=0.01) for run in grid if keep(name, run)])
+    return folder
+
+
+@pytest.fixture
+def chapter(monkeypatch):
+    """Runs a chapter's cells on a folder of studies, and returns its variables, glue and output."""
+
+    def run(name, folder):
+        shown, glued, variables = [], {}, {}
+        monkeypatch.setattr(IPython.display, "display", lambda *outputs: shown.extend(outputs))
+        monkeypatch.setattr(myst_nb, "glue", lambda key, value, display: glued.update({key: value}))
+        monkeypatch.setattr(plt, "show", lambda: plt.close("all"))
+        monkeypatch.setattr(hproto, "learn_prototypes", lambda cost, hierarchy: placed(hierarchy))
+        with plt.rc_context():
+            for cell in jupytext.read(notebook_source(name)).cells:
+                if cell.cell_type == "code":
+                    exec(cell.source, variables)
+                    variables["results"] = folder
+        text = " ".join(getattr(output, "data", None) or output._repr_html_() for output in shown)
+        return SimpleNamespace(**variables, glued=glued, shown=text)
+
+    return run
+
+
+def test_with_no_run_nothing_is_claimed(tmp_path, chapter):
+    made_up(tmp_path, lambda name, run: False)
+    results, claims, question, reproducing = (chapter(name, tmp_path) for name in CHAPTERS)
+    assert "17.13%. We have no run" in results.glued["headline"]
+    assert results.reproduction.startswith("**Not yet measured.**") and "not rerun" in results.shown
+    assert set(claims.verdicts.values()) == set(question.findings.values()) == {"not yet measured"}
+    assert all("Untested" in advice for advice in question.advised.values())
+    assert not reproducing.groups
+
+    tallies = ["40 of 40", "27 of 40", "20 of 20", "8 of 10", "24 of 30", "9 of 10", "10 of 10"]
+    assert [claims.papers_tally(claim) for claim in claims.CLAIMS] == tallies
+    # On its prototype, HBL's best radius is 1/φ, with φ = 0.1 × 64.
+    assert question.glued["radius"] == pytest.approx(1 / 6.4, abs=1e-3)
+
+
+def test_an_unfinished_study_decides_only_what_it_measured(tmp_path, chapter):
+    def keep(name, run):
+        repeated = run.loss == "ce" or (run.gamma, run.hierarchy) == ("1/K", "full")
+        return name == "table1" and run.shots == 10 and run.seed < (3 if repeated else 1)
+
+    made_up(tmp_path, keep)
+    results, claims, question, reproducing = (chapter(name, tmp_path) for name in CHAPTERS)
+    assert results.quick.progress == "17 of 325 runs"
+    assert f"{results.ours(results.quick, CROSS_ENTROPY, 10).mean:.2f}%" in results.glued["headline"]
+    assert "plain cross-entropy (mean of 3 runs" in results.glued["headline"]
+    assert results.leads == {10: pytest.approx(23 - 17.13, abs=0.05)}
+    ours = [claims.verdicts[claim, "table1"] for claim in claims.CLAIMS]
+    assert ours == ["undecided"] * 5 + ["fails", "undecided"]
+    assert "Cross-entropy clearly wins** against *cHPS 1/K, full*." in claims.against_cross_entropy(
+        results.quick, "accuracy", 1
+    )
+    assert "remains a hypothesis" in question.answer
+    assert question.advised["Loss", "accuracy"].startswith("use **CE**")
+    assert "Unsure" in question.advised["Prototypes", "accuracy"]
+    assert "Untested" in question.advised["Temperature", "accuracy"]
+    assert "Made-up CPU, 1 thread" in reproducing.shown and "17 min" in reproducing.shown
+
+
+def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
+    made_up(tmp_path, lambda name, run: name != "table2-paper")
+    results, claims, question = (chapter(name, tmp_path) for name in CHAPTERS[:3])
+    assert results.reproduction.startswith("**No match.** Over 7 of the 7 rows")
+    assert "mean of 5 runs; our best row" in results.glued["headline"]
+    ours = {claim.split(".")[0]: claims.verdicts[claim, "table1"] for claim in claims.CLAIMS}
+    del ours["4"]  # In this world, pruning changes only noise for weak and uniform.
+    assert ours == dict.fromkeys(["1a", "1b", "2"], "holds") | dict.fromkeys("356", "fails")
+    # HBL's shortened run is not like for like.
+    assert claims.measured["1a. Weak beats uniform", "table1-paper"][3] is None
+    assert question.findings[question.PRUNING_SHIFTS] == "holds"
+    assert question.tests["A temperature does the same job"] == "holds"
+    assert question.tests["The tree's meaning helps the pruned loss"] == "holds"
+    assert question.advised["Prototypes", "hierarchical_cost"].startswith("use **cHPS 1/K, weak")
+
+
+def lead_over_cross_entropy(leads):
+    """From the lead of the default row at each (seed, shots)."""
+    rows = [row(50, loss="ce", seed=seed, shots=at) for seed, at in leads]
+    rows += [row(50 + lead, seed=seed, shots=at) for (seed, at), lead in leads.items()]
+    rows += [row(99, backbone="resnet18"), row(99, temperature=0.2), row(99, evaluation="validation")]
+    return Study("made-up", "", [Settings.parse({})], rows).difference(PROPOSAL, CROSS_ENTROPY)
+
+
+def test_a_seed_counts_once_over_the_sizes_that_all_seeds_have():
+    found = lead_over_cross_entropy({(0, 10): 1, (0, 30): 3, (1, 10): 3, (1, 30): 5, (0, 20): 40, (2, 10): 9})
+    assert (found.overall.mean, found.overall.count, found.shots) == (3, 2, [10, 30])
+    assert found.by_shots[10].count == 3
+
+
+@pytest.mark.parametrize(
+    ("by_size", "expected"),
+    [
+        ({10: [2, 2.1, 2.2]}, "holds"),
+        ({10: [-2, -2.1, -2.2]}, "fails"),
+        ({10: [1, 2, 3]}, "undecided"),
+        ({10: [30]}, "undecided"),
+        ({10: [0, 0, 0]}, "undecided"),
+        ({10: [-1, -1.1, -1.2], 30: [9, 9, 9]}, "undecided"),
+    ],
+)
+def test_the_verdict_on_one_comparison(by_size, expected):
+    leads = {(seed, at): lead for at, values in by_size.items() for seed, lead in enumerate(values)}
+    assert lead_over_cross_entropy(leads).verdict == expected
+
+
+def test_a_claim_holds_only_if_every_part_is_measured_and_holds():
+    assert joint_verdict(["holds", "holds"]) == "holds"
+    assert joint_verdict(["holds", "not yet measured"]) == "undecided"
+    assert joint_verdict(["holds", "fails", "not yet measured"]) == "fails"
+
+
+def test_the_books_own_studies_hold_only_planned_runs():
+    found = load_studies()
+    sizes = {"table1": 325, "ablations": 90, "table1-paper": 9, "cub50": 78, "table2-paper": 325}
+    assert {name: len(found[name].planned) for name in sizes} == sizes
+    assert all(study.purpose and study.done == len(study.rows) for study in found.values())
