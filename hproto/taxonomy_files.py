@@ -107,6 +107,8 @@ def _read_pairs(file: Path) -> list[Names]:
     first, *others = rows.values()
     if all(map(is_heading, first)) and set(first).isdisjoint(name for row in others for name in row):
         return table_paths(rows)
+    if others and len({name for row in rows.values() for name in row}) == 2 * len(rows):
+        raise ValueError("no two pairs share a name, so this is a list rather than 'parent child' pairs")
     return pair_paths({number: (parent, child) for number, (parent, child) in rows.items()})
 
 

@@ -1,6 +1,7 @@
 """Trees written as nested YAML or JSON."""
 
 import json
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -26,6 +27,10 @@ def _branches(node: Any, path: Names, listed: bool = False) -> Iterator[tuple[Na
             others = [key for key, value in node if key != "children" and isinstance(value, list | tuple)]
             if others or len(fields) < len(node) or any("parent" in key.lower() for key in fields):
                 raise ValueError(f"{fields['name']!r} must list its members under one key, 'children'")
+            if not path and "children" not in fields and len(fields) > 1:
+                raise ValueError(
+                    f"{fields['name']!r} is a row of a table; nest the classes, or save it as CSV"
+                )
             node = ((fields["name"], fields.get("children")),)
         for key, value in node:
             yield from _branches(value, (*path, clean_name(key)))
@@ -47,11 +52,11 @@ def _paths(tree: Any) -> list[Names]:
         paths[path] = bare
         if len(paths) > MAX_ENTRIES:
             raise ValueError(TOO_LONG)
-    if paths and all(paths.values()):
-        raise ValueError(
-            f"in '{': '.join(next(iter(paths))[-2:])}', either could be the class; "
-            "list the classes under their group, such as 'mammal: [cat, dog]'"
-        )
+    if lone := [": ".join(path[-2:]) for path, bare in paths.items() if bare]:
+        advice = "list the classes under their group, such as 'mammal: [cat, dog]'"
+        if len(lone) == len(paths):
+            raise ValueError(f"in {lone[0]!r}, either could be the class; {advice}")
+        warnings.warn(f"the taxonomy's {lone[0]!r} is read as a group and its class; {advice}", stacklevel=2)
     return refuse_hidden_pairs(list(paths))
 
 

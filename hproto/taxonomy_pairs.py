@@ -39,8 +39,6 @@ def pair_paths(pairs: dict[int, tuple[str, str]]) -> list[Names]:
     for name in names:
         children[parents.get(name)].append(name)
     roots = children[None]
-    if len(roots) == len(parents) == len(groups) > 3:
-        raise ValueError("no two pairs share a name, so this is a list rather than 'parent child' pairs")
 
     paths: dict[str, Names] = {root: (root,) if len(roots) > 1 else () for root in roots}
     reached = list(roots)

@@ -18,6 +18,7 @@ NUMBERING = re.compile(r"(.* )?(id|index|idx|no|nr|number|code|row|#)|unnamed|")
 REMARKS = re.compile(
     r"(.* )?(notes?|comments?|remarks?|description|count|total|images|photos|samples|url|date)|n"
 )
+FOOTER = re.compile(r"#.*|.*: .*|(grand )?total\b.*", re.IGNORECASE)
 DITTO = ('"', "''", "〃", "ditto")
 TITLE_ROWS = 10
 
@@ -202,16 +203,18 @@ def _level_paths(header: list[str], rows: Rows) -> list[Names]:
         return [tuple(row) for row in rows.values()]
     header, rows = _coarse_first(header, rows)
     paths = list(dict.fromkeys(_fill_blanks(rows)))
-    splits_nothing = len({path[: len(header) - 1] for path in paths}) == len(paths)
-    if (
-        splits_nothing
-        and not _is_level(header[-1])
-        and (len(paths) > 3 or FINE.fullmatch(_words(header[-2])))
-    ):
-        raise ValueError(
+    if len({path[: len(header) - 1] for path in paths}) == len(paths):
+        doubt = (
             f"the last column, {header[-1]!r}, divides nothing further. "
             "Head it 'class' if it names the classes, or else 'notes'"
         )
+        after_classes, known = FINE.fullmatch(_words(header[-2])), _is_level(header[-1])
+        if after_classes and not known:
+            raise ValueError(doubt)
+        if len(paths) > 3 and (not known or (after_classes and header[-1].lower() != "class")):
+            warnings.warn(f"in the taxonomy, {doubt}", stacklevel=2)
+    if remarks := [path[0] for path in paths if len(path) == 1 and FOOTER.fullmatch(path[0])]:
+        warnings.warn(f"the taxonomy's row {remarks[0]!r} is read as a class", stacklevel=2)
     for level in range(1, len(header) - 1):
         links = {path[level - 1 : level + 1] for path in paths if len(path) > level + 1}
         if len(links) == len({link[0] for link in links}) > len({link[1] for link in links}) > 1:

@@ -96,7 +96,7 @@ SAME_TREE = {
     "headed pairs.txt": table([("parent", "child"), *PAIRS], "\t"),
     "two roots.txt": table([pair for pair in PAIRS if "life" not in pair], "\t"),
     "nested.yml": yaml.safe_dump(NESTED, sort_keys=False),
-    "keys alone.yaml": "animal:\n mammal:\n  cat:\n  sea lion: ~\n bird: émeu\nplant:\n- tree: [oak, ash]",
+    "keys alone.yaml": "animal:\n mammal:\n  cat:\n  sea lion: ~\n bird: [émeu]\nplant:\n- tree: [oak, ash]",
     "key twice.yml": "animal: {mammal: [cat, sea lion]}\nanimal: {bird: [émeu]}\nplant: {tree: [oak, ash]}",
     "nested.json": "\ufeff" + json.dumps(NESTED),
     "named nodes.json": json.dumps(named(NESTED)),
@@ -190,6 +190,8 @@ def test_names_are_not_taken_for_headings_or_row_numbers(name, content, paths):
         ("Gruppe;Klasse\na;x\na;y", r"row 1 \(Gruppe, Klasse\).*read as its header", "xy"),
         ("stone,flint\na,x\na,y", r"row 1 \(stone, flint\).*no class is read from it", "xy"),
         ("Birds, 2024\ngroup,class\na,x\na,y", r"row 2 \(group, class\).*read as its header", "xy"),
+        ("family,species,name\na,p,w\na,q,x\nb,r,y\nb,s,z", "'name', divides nothing further", "wxyz"),
+        ("group,class,count\na,x,1\na,y,2\nTotal,,3", "'Total' is read as a class", ["x", "y", "Total"]),
         ("order,family,species\na,x,\na,y,", "'species' is empty", "xy"),
         ("family,order,species\na,p,w\nb,p,x\nc,q,y\nc,q,z", "'order' looks coarser than 'family'", "wxyz"),
         ("group,class\na,x\na,y\nx,w\ny,z", "a group and a class named 'x'.*parent,child", "xywz"),
@@ -198,6 +200,11 @@ def test_names_are_not_taken_for_headings_or_row_numbers(name, content, paths):
 def test_a_doubtful_reading_comes_with_a_warning(content, doubt, classes):
     with pytest.warns(UserWarning, match=doubt):
         assert load("tree.csv", content).classes == list(classes)
+
+
+def test_a_value_that_is_not_in_a_list_comes_with_a_warning():
+    with pytest.warns(UserWarning, match="'bird: owl' is read as a group and its class"):
+        assert load("tree.yml", "bird: owl\npet: [cat]").paths == (("bird", "owl"), ("pet", "cat"))
 
 
 REFUSED = {
@@ -244,6 +251,7 @@ REFUSED = {
     "broken.yml": ("a: [x, y", "not valid YAML"),
     "broken.json": ('{"a": ["x", "y",]}', "not valid JSON"),
     "other key.json": ('[{"name": "a", "items": ["x", "y"]}]', "'a' must list its members under"),
+    "records.json": ('[{"name": "x", "group": "a"}, {"name": "y", "group": "b"}]', "'x' is a row of a table"),
     "renamed.xlsx": (CSV, "not an .xlsx workbook"),
     "tree.xls": (CSV, "ends in one of .csv, .tsv, .xlsx"),
 }
@@ -313,3 +321,12 @@ def test_the_published_trees_of_barz_and_denzler(name, classes, total, largest):
         pytest.skip("$HPROTO_INPUTS does not name the folder of public input files")
     cost = Taxonomy.load(Path(os.environ["HPROTO_INPUTS"], "taxonomies", name)).cost_matrix().long()
     assert (len(cost), cost.sum(), cost.max()) == (classes, total, largest)
+
+
+def test_the_manual_shows_one_tree_in_three_forms():
+    manual = (Path(__file__).parents[1] / "book/manual/data.md").read_text(encoding="utf-8")
+    examples = re.findall(r"```(?:text|yaml)\n(.*?)```", manual, re.DOTALL)
+    for name, example in zip(("tree.csv", "tree.txt", "tree.yml"), examples, strict=True):
+        tree = load(name, example)
+        assert tree.classes == ["cat", "dog", "owl", "oak"]
+        assert tree.cost_matrix()[0].tolist() == [0, 2, 4, 5]
