@@ -214,12 +214,13 @@ def progress_table(studies: Iterable[Study]) -> Table:
 
 
 def difference_cell(found: Difference | None, verdicts: bool = False) -> Cell:
-    """A difference with its interval, and below it the seeds and sizes it rests on."""
+    """A difference with its interval, the seeds and sizes that it rests on, and perhaps its verdict."""
     if found is None:
         return Cell("–")
-    basis = f"{counted(found.overall.count, 'seed')} at {listed(found.shots)} a class"
-    aside = f"{found.verdict}; {basis}" if verdicts else basis
-    return Cell(signed(found.overall.mean), [interval_text(found.overall)], aside, side(found.overall) != 0)
+    sizes = f"{found.shots[0]} a class" if len(found.shots) == 1 else f"{len(found.shots)} sizes"
+    details = [interval_text(found.overall), f"({counted(found.overall.count, 'seed')}, {sizes})"]
+    aside = found.verdict if verdicts else ""
+    return Cell(signed(found.overall.mean), details, aside, bold=side(found.overall) != 0)
 
 
 PAPERS_COLUMNS = [Cell("Paper", aside="Table 1"), Cell("Paper", aside="Table 2")]

@@ -18,7 +18,7 @@ STYLE = """<style>
 .hproto-table :is(td, th) small { display: inline-block; font-size: .82em; }
 .hproto-table :is(td, th) small.aside { display: block; font-style: italic; }
 @media (max-width: 540px) {
-  .hproto-table table.dataframe { font-size: .75rem; }
+  div.hproto-table div table.dataframe { font-size: .75rem; }
   .hproto-table table.dataframe :is(th, td) { padding: .25em .2em; }
 }
 </style>"""

@@ -104,7 +104,7 @@ def interval_plot(lines: Mapping[str, Mapping[str, Estimate | None]], label: str
 def differences_plot(section: Section, reference: Method, metric: str = "accuracy") -> Figure:
     """Each row minus the reference, paired by seed and draw. At least one must have a pair."""
     cells = section.differences(reference, metric)
-    names = {at: f"{at} a class" for at in columns(cells)}
+    names = {at: "all images" if at == "all" else f"{at} a class" for at in columns(cells)}
     lines = {
         method.label: {name: row.get(at) for at, name in names.items()}
         for method, row in cells.items()

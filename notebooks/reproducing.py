@@ -166,8 +166,8 @@ Markdown(example)
 #
 # ### Losses and measures
 #
-# - **The temperature** is our addition. It divides the scores before pruning. It is 1 unless a row names it,
-#   and the loss is then exactly Eq. 3.
+# - **The temperature** is our addition. It divides the scores before pruning. It is 1, which gives exactly
+#   Eq. 3, unless a row names another value.
 # - **HPS and HBL** follow the code of {cite:t}`mettes2019` and {cite:t}`ghadimi2021`. So the `paper` recipe
 #   sums HPS over the batch, and HBL's penalty grows with the dimension.
 # - **The figure after ±** is the sample standard deviation over seeds. The paper's may be another statistic.
@@ -202,7 +202,7 @@ def recipe_line(name, recipe):
 named = {"chps": "cHPS and CE", "hps": "HPS", "hbl": "HBL"}
 Table(
     "The recipes on CIFAR-100, as the code has them",
-    ["Recipe", "Optimiser", "Epochs", "Rate"],
+    ["Recipe", "Optimiser", "Epochs", "Schedule"],
     [
         [recipe_line(f"paper: {name}", paper_recipe(loss, 32)) for loss, name in named.items()],
         [recipe_line("quick", quick_recipe("chps", 32))],

@@ -41,7 +41,6 @@ from booktools.studies import (
     CROSS_ENTROPY,
     PROPOSAL,
     PROTOTYPE_ROWS,
-    counted,
     label,
     listed,
     load_studies,
@@ -142,7 +141,7 @@ if not gaps:
     reproduction = "**Not yet measured.** We have not shown that the paper's figures come out again."
 else:
     show_tables(faithful)
-    outcome = "A match." if abs(fmean(gaps)) <= 1 else "No match."
+    outcome = "A match on average." if abs(fmean(gaps)) <= 1 else "No match."
     reproduction = (
         f"**{outcome if len(gaps) == len(like_for_like) else 'Undecided.'}** Over {len(gaps)} of the "
         f"{len(like_for_like)} rows, ours minus the paper's averages {signed(fmean(gaps))} points. "
@@ -180,13 +179,11 @@ show_plots(quick)
 lines, leads = [], {}
 for shots in SIZES:
     if best := our_best(shots):
-        (row, found, rivals), (their_row, theirs) = best, papers_best(shots)
+        (row, found, _), (their_row, theirs) = best, papers_best(shots)
         same = ours(quick, their_row, shots)
         leads[shots] = found.mean - theirs
         parts = [signed(same.mean - theirs), signed(found.mean - same.mean)] if same else ["–", "–"]
-        mine = Cell(
-            f"{found.mean:.2f}", [f"({found.count})", f"best of {counted(rivals, 'row')}"], label(row)
-        )
+        mine = Cell(f"{found.mean:.2f}", [f"({found.count})"], label(row))
         lines.append(
             [str(shots), mine, Cell(f"{theirs:.2f}", aside=label(their_row)), signed(leads[shots]), *parts]
         )
@@ -198,9 +195,8 @@ if leads:
         "A dash: we have not run the paper's best row yet."
     )
     display(Table("Accuracy (%) on CIFAR-100: the quick recipe against the paper", header, [lines], note))
-    least = min(leads, key=leads.get)
-    gap_summary = f"Over the {counted(len(leads), 'size')} measured, the gap is least in our favour at "
-    gap_summary += f"{least} a class, where it is {signed(leads[least])} points."
+    low, high = (signed(end(leads.values())) for end in (min, max))
+    gap_summary = f"The gap is {low if low == high else f'between {low} and {high}'} points."
     if by_cross_entropy := [shots for shots in leads if our_best(shots)[0] == CROSS_ENTROPY]:
         gap_summary += f" At {listed(by_cross_entropy)} a class, our best row is plain cross-entropy."
     if waiting := [shots for shots in SIZES if shots not in leads]:
