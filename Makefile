@@ -8,7 +8,7 @@ BIN := $(CONDA_PREFIX)/bin
 INSTALLED :=
 endif
 
-.PHONY: install test lint book coursework sync bench clean
+.PHONY: install test test-book lint book coursework sync bench clean
 
 install: $(INSTALLED)
 
@@ -29,6 +29,14 @@ lint: $(INSTALLED)
 book: $(INSTALLED)
 	$(BIN)/jupyter-book build . --warningiserror --keep-going --all
 
+# Reads the book that `make book` left, in a headless Chromium.
+test-book: $(INSTALLED)
+	$(BIN)/python -m pytest tests/browser
+
+coursework: $(INSTALLED)
+	$(BIN)/python -m booktools.coursework coursework
+
+# The newer half of each pair of .py and .ipynb updates the other.
 sync: $(INSTALLED)
 	$(BIN)/jupytext --sync notebooks/*.py
 
