@@ -89,9 +89,9 @@ def yaml_paths(text: str) -> list[Names]:
     """The path of each class in nested YAML. Names such as ``no`` and ``1.10`` stay as they are written."""
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     depth = names = 0
-    event: Any
     try:
-        for event in yaml.parse(text, loader):  # The limits are checked before anything is built.
+        events: Iterator[Any] = yaml.parse(text, loader)
+        for event in events:  # The limits are checked before anything is built.
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
             line = event.start_mark.line + 1
             if isinstance(event, yaml.AliasEvent):
