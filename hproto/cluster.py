@@ -1,5 +1,6 @@
 """Runs on a Dask cluster. Their files come back over the network, so no disk is shared."""
 
+import logging
 import tempfile
 import time
 import warnings
@@ -44,6 +45,8 @@ def _on_worker(notebook: str, run: Run, cwd: Path) -> tuple[str | None, dict[str
             # Dask cannot stop a thread. It only marks the task when the sweep that wanted it has gone.
             if task.state == "cancelled":
                 return "cancelled", {}
+            if worker.status.name in ("closing", "closed"):
+                raise distributed.Reschedule
         cause = running.result()
         files = {name: (folder / name).read_bytes() for name in RETURNED if (folder / name).exists()}
         if cause:
@@ -67,6 +70,7 @@ def run_on_cluster(notebook: str, runs: Sequence[Run], folder: Path, scheduler: 
 
     Dask gives the run of a lost worker to another.
     """
+    logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It logs what it also raises.
     waiting, sent = deque(runs), {}
     try:
         with distributed.Client(scheduler, set_as_default=False) as client:

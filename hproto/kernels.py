@@ -1,5 +1,6 @@
 """Executing one notebook with papermill, in a kernel that cannot outlive its sweep."""
 
+import logging
 import os
 import re
 import sys
@@ -58,6 +59,7 @@ class _WholeFiles:
 
 
 papermill_io.register(SCHEME, _WholeFiles())
+logging.getLogger("papermill").addHandler(logging.NullHandler())  # The sweep reports failures itself.
 
 
 @contextmanager

@@ -100,9 +100,11 @@ def _all_rows(file: Path) -> list[Row]:
         text = file.read_bytes().decode("utf-8-sig")
         for line, cells in (_cells(text) if text.strip() else {}).items():
             where = f"line {line}: "
+            if cells.get("run_id") == "":
+                raise ValueError("it has no run_id; keep totals and notes out of the table's rows")
             rows.append(_typed(cells))
             earlier, stored = first_seen.setdefault(rows[-1]["run_id"], (line, cells.get("run_id")))
-            if stored and cells["run_id"] not in ("", stored):
+            if cells.get("run_id") != stored:
                 raise ValueError(
                     f"it has the settings of line {earlier} but another run_id; "
                     "a setting's column was lost or edited, or comes from a newer hproto"

@@ -4,10 +4,11 @@ import json
 import os
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 
 import pytest
-from sweeping import SWEEP, alive, kernels, started, table, until, write_study
+from sweeping import GRID, SWEEP, alive, kernels, started, sweeping, table, until, write_study
 
 pytest_plugins = ["sweeping"]
 distributed = pytest.importorskip("distributed")
@@ -15,7 +16,7 @@ distributed = pytest.importorskip("distributed")
 LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
 
-def test_the_run_of_a_killed_worker_goes_to_the_other(unbroken, command, tmp_path):
+def test_losing_the_sweep_a_worker_or_the_scheduler_loses_no_result(unbroken, command, tmp_path):
     write_study()
     contact = tmp_path / "scheduler.json"
     with ExitStack() as stack:
@@ -39,6 +40,11 @@ def test_the_run_of_a_killed_worker_goes_to_the_other(unbroken, command, tmp_pat
         sockets = [found for process in (scheduler, *workers) for found in process.net_connections()]
         assert {found.laddr.ip for found in sockets} == {"127.0.0.1"}
 
+        with sweeping("--scheduler", address):
+            abandoned = [until(partial(kernels, worker))[0] for worker in workers]
+        until(lambda: not any(map(alive, abandoned)))
+        assert not list(Path("out").rglob("result*"))
+
         def kill_midway():
             until(lambda: list((tmp_path / "doomed").rglob("checkpoint-*.pt")))
             (kernel,) = kernels(workers[0])
@@ -50,9 +56,16 @@ def test_the_run_of_a_killed_worker_goes_to_the_other(unbroken, command, tmp_pat
             status, _, errors = command(*SWEEP, "--scheduler", address)
             assert status == 0, errors
         assert not alive(killing.result()) and not kernels(workers[1])
+        assert not list((tmp_path / "spared").rglob("weights.pt"))
+
+        Path("grid.yml").write_text(GRID.replace("[0, 1]", "[0, 1, 2, 3]"))
+        with ThreadPoolExecutor(1) as beside:
+            beside.submit(lambda: until(partial(kernels, workers[1])) and scheduler.kill())
+            status, _, errors = command(*SWEEP, "--scheduler", address)
+        assert status == 1 and f"cannot reach the Dask scheduler at {address}" in errors, errors
+        until(lambda: not alive(workers[1]) or not kernels(workers[1]))
 
     assert table() == table(unbroken / "out")
-    assert not list((tmp_path / "spared").rglob("weights.pt"))
     for run in Path("out/runs").iterdir():
         assert sorted(file.name for file in run.iterdir()) == [
             "experiment.ipynb",

@@ -58,6 +58,7 @@ def test_a_table_that_a_spreadsheet_saved_holds_the_same_runs(text):
         (CLEAN.replace("seed", "loss"), "loss stands twice"),
         (CLEAN.partition("\n")[2], "no line is a header"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("loss,accuracy,run_id\nce,50,aa\nhps,60,bb\n,55,", "line 4: it has no run_id; keep totals"),
         ("loss,accuracy,run_id\nce,50,aa\nce,60,bb", "line 3: it has the settings of line 2"),
     ],
 )

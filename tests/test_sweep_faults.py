@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -50,7 +51,7 @@ def test_a_sweep_that_is_interrupted_paused_and_killed_ends_like_an_unbroken_one
             os.killpg(sweep.pid, signal.SIGINT)
             errors = sweep.communicate()[1]
         assert sweep.returncode == 130 and not alive(kernel)
-        assert "the same command goes on" in errors and "Traceback" not in errors
+        assert "the same command goes on" in errors and not re.search("Traceback|died", errors)
         assert not list(Path("out").rglob("result*"))
 
         with sweeping() as sweep:
