@@ -29,8 +29,8 @@ lint: $(INSTALLED)
 book: $(INSTALLED)
 	$(BIN)/jupyter-book build . --warningiserror --keep-going --all
 
-# Reads the book that `make book` left, in a headless Chromium.
-test-book: $(INSTALLED)
+# Reads the built book in a headless Chromium.
+test-book: book
 	$(BIN)/python -m pytest tests/browser
 
 coursework: $(INSTALLED)

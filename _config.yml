@@ -1,0 +1,40 @@
+title: Hierarchical prototypes
+author: the hproto contributors
+copyright: "2026"
+only_build_toc_files: true
+# Hidden folders escape only_build_toc_files, and a paired .ipynb would win over its .py.
+exclude_patterns: [".*", "**/.*", _build, runs, coursework, "notebooks/*.ipynb"]
+bibtex_bibfiles: [book/refs.bib]
+
+execute:
+  execute_notebooks: force
+  run_in_temp: true
+  timeout: 600
+  stderr_output: warn
+
+parse:
+  myst_enable_extensions: [amsmath, colon_fence, dollarmath, linkify, substitution]
+
+sphinx:
+  recursive_update: true
+  extra_extensions: [sphinx_exercise, sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
+  local_extensions:
+    booktools.downloads: .
+    booktools.execution: .
+  config:
+    nb_custom_formats:
+      .py: [booktools.pages.read_page, {}]
+    nb_execution_raise_on_error: true
+    nb_execution_show_tb: true
+    myst_heading_anchors: 3
+    myst_linkify_fuzzy_links: false # Or a name such as experiment.py becomes a link to Paraguay.
+    bibtex_reference_style: author_year
+    bibtex_default_style: plain
+    exercise_style: solution_follow_exercise
+    numfig_format:
+      figure: Figure %s # "Fig." is kept for the paper's own.
+    html_static_path: [book/_static]
+    html_css_files: [book.css]
+    html_show_copyright: false
+    html_theme_options:
+      navbar_persistent: [] # Without this there are two search boxes, and the sidebar's button is dead.

@@ -1,0 +1,1 @@
+"""What turns the notebooks into the book's pages, its downloads and the students' copies."""
