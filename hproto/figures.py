@@ -34,18 +34,19 @@ def plain(text: str) -> str:
 
 
 def class_matrix(
-    values: Tensor, tree: Taxonomy, label: str, axes: Axes | None = None, **options: Any
+    values: Tensor, tree: Taxonomy, label: str | None, axes: Axes | None = None, **options: Any
 ) -> Axes:
     """Draw a K × K matrix with the classes sorted by the tree, so that groups are blocks.
 
-    ``values`` is in label order, ``label`` names the colour bar, and ``options`` go to ``imshow``. Past
-    1,000 classes, an even selection is drawn.
+    ``values`` is in label order, ``label`` names the colour bar (None leaves it out), and ``options`` go to
+    ``imshow``. Past 1,000 classes, an even selection is drawn.
     """
     axes = axes or plt.subplots(figsize=(5.2, 4.2))[1]
     order = tree.tree_order()[:: -(-len(values) // MOST_DRAWN)]
     extent = (-0.5, len(values) - 0.5, len(values) - 0.5, -0.5)
     image = axes.imshow(values[order][:, order], interpolation="nearest", extent=extent, **options)
-    axes.figure.colorbar(image, ax=axes, label=label, shrink=0.8)
+    if label:
+        axes.figure.colorbar(image, ax=axes, label=label, shrink=0.8)
     axes.set(xlabel="class, in tree order", ylabel="class, in tree order")
     axes.grid(False)
     if len(order) <= MOST_NAMED:
@@ -60,9 +61,11 @@ def image_rows(rows: dict[str, Tensor]) -> Figure:
     width = max(map(len, rows.values()))
     figure, grid = plt.subplots(len(rows), 1, figsize=(7, 0.62 * len(rows)), squeeze=False)
     for axes, (name, images) in zip(grid[:, 0], rows.items(), strict=True):
-        strip = np.hstack(list(images.permute(0, 2, 3, 1).numpy()))
+        gap = ((0, 0), (0, 0), (0, max(1, images.shape[3] // 16)), (0, 0))
+        strip = np.hstack(list(np.pad(images.permute(0, 2, 3, 1).numpy(), gap, constant_values=255)))
         axes.imshow(strip, interpolation="nearest", extent=(0, len(images), 0, 1))
         axes.set(xticks=[], yticks=[], xlim=(0, width))
+        axes.set_frame_on(False)
         axes.set_ylabel(plain(name), rotation=0, ha="right", va="center")
     return figure
 

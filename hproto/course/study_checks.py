@@ -1,0 +1,38 @@
+"""Self-checks for the chapter on experiments."""
+
+import torch
+
+from hproto.course.checking import Answer, expect, require
+
+
+def check_cross_grid(answer: Answer) -> None:
+    """Lists are crossed, and anything else is one value."""
+    crossed = [{"shots": shots, "seed": seed} for shots in (5, 10) for seed in (0, 1, 2)]
+    for grid, right, advice in (
+        ({"shots": [5, 10], "seed": [0, 1, 2]}, crossed, "Every value goes with every other."),
+        ({"loss": "hps", "seed": [0]}, [{"loss": "hps", "seed": 0}], "A string is one value, not a list."),
+        ({"shots": 5, "seed": [0]}, [{"shots": 5, "seed": 0}], "A number is one value."),
+    ):
+        runs = answer(grid)
+        require(isinstance(runs, list), f"returns a {type(runs).__name__}, where a list is expected.")
+        require(
+            len(runs) == len(right) and all(run in runs for run in right),
+            f"gives {runs} for {grid}, but the right result is {right}. {advice}",
+        )
+
+
+def check_paired_interval(answer: Answer) -> None:
+    """Differences of 1, 2 and 3 between scores that vary far more, then five pairs."""
+    slips = {
+        "With so few pairs, 1.96 is too small. Use Student's t.": [0.8684, 3.1316],
+        "The standard deviation divides by n − 1.": [-0.0283, 4.0283],
+        "Student's t has n − 1 degrees of freedom.": [0.1626, 3.8374],
+        "A 95% interval leaves 2.5% on each side, so take the 0.975 quantile.": [0.3141, 3.6859],
+        "Divide the standard deviation by √n.": [-2.3027, 6.3027],
+        "Subtract the second from the first.": [-4.4841, 0.4841],
+    }
+    first, second = torch.tensor([21.0, 32, 43]), torch.tensor([20.0, 30, 40])
+    hint = "Subtract seed by seed first, then take the spread of those differences."
+    expect(answer(first, second), [-0.4841, 4.4841], "(21, 32, 43) against (20, 30, 40)", slips, hint)
+    result = answer(torch.arange(5.0), torch.zeros(5))
+    expect(result, [0.0368, 3.9632], "differences 0, 1, 2, 3 and 4", hint="The quantile depends on n.")

@@ -1,0 +1,426 @@
+# ---
+# jupyter:
+#   jupytext:
+#     notebook_metadata_filter: kernelspec,-jupytext.text_representation.jupytext_version
+#     text_representation:
+#       extension: .py
+#       format_name: percent
+#       format_version: '1.3'
+#   kernelspec:
+#     display_name: Python 3
+#     language: python
+#     name: python3
+# ---
+
+# %% [markdown]
+# # Training
+#
+# We have prototypes and a loss, and can at last train a network. We first do so in a loop of our own, on
+# handwritten digits and in three dimensions, where we can see what happens. Then we hand the same images to
+# hproto's loop, give it a loss of our own, and look at what it takes to train at the paper's size.
+#
+# **You will learn**
+#
+# - how a few-shot training set is drawn;
+# - how to train towards fixed prototypes, and what the embeddings do meanwhile;
+# - how to run an experiment in one call, also with your own loss;
+# - what makes a small training run fast, and how to start the paper's runs on a GPU.
+
+# %% tags=["parameters"]
+shots = 10  # training images a class
+hierarchy = "full"  # full, weak or uniform
+seed = 0  # fixes the draw, the prototypes and the network
+epochs = 20  # the length of hproto's runs
+device = "auto"  # where those run: auto, cpu, cuda or mps
+out = None  # a folder in which to keep them; by default a temporary one
+
+# %%
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import torch
+from torch import nn
+
+import hproto
+from hproto import figures
+from hproto.course import check, drawing
+from hproto.images import load_images
+
+figures.use_style()
+
+# %% [markdown]
+# ## A few images a class
+#
+# The paper draws 10 to 30 training images a class at random, trains on them from scratch, and scores the
+# network on the whole test set. We do the same with the 8 × 8 digits that come with scikit-learn, and the
+# [tree of digits](cost_matrices.py) from the first chapter. An `Experiment` makes the draw.
+
+# %%
+given = {"dataset": "digits", "shots": shots, "hierarchy": hierarchy, "seed": seed}
+experiment = hproto.Experiment(hproto.Settings.parse(given | {"dim": 3}))
+plan = experiment.plan
+
+images, labels = load_images(plan.drawn, plan.recipe.view), experiment.labels(plan.drawn)
+test_images = load_images(plan.held_out, plan.recipe.view)
+test_labels = experiment.labels(plan.held_out)
+print(f"{len(images)} training images, {len(test_images)} test images")
+
+figures.image_rows({f"digit {k}": images[labels == k][:10] for k in (0, 8, 1, 7)})
+plt.show()
+
+# %% [markdown] tags=["caption"]
+# Every training image of two pairs of siblings. This is all that the network will see of these classes.
+# <!-- alt: Four rows of ten coarse handwritten digits: zeros, eights, ones and sevens. -->
+
+# %% [markdown]
+# ## A loop of our own
+#
+# The network is a small perceptron with three outputs, so that its embeddings can be drawn on an ordinary
+# sphere. The loop differs from the one you know in two places. The last layer's width is the prototypes'
+# dimension, not the number of classes. And the prototypes are not given to the optimiser: they stay put, and
+# the images come to them.
+
+# %%
+prototypes = experiment.prototypes  # 10 × 3
+inputs, test_inputs = images / 255, test_images / 255
+
+torch.manual_seed(seed)
+network = nn.Sequential(nn.Flatten(), nn.Linear(inputs[0].numel(), 128), nn.ReLU(), nn.Linear(128, 3))
+optimizer = torch.optim.Adam(network.parameters(), lr=0.003)
+
+snapshots = {}
+for step in range(301):
+    if step in (0, 15, 300):
+        snapshots[step] = network(test_inputs).detach()
+    loss = hproto.contrastive_loss(network(inputs), labels, prototypes, gamma=1 / 10)
+    optimizer.zero_grad()
+    loss.backward()
+    optimizer.step()
+
+# %% [markdown]
+# We kept the embeddings of the *test* images at three moments. Here they are, scaled to length 1.
+
+# %% tags=["hide-input"]
+_, grid = plt.subplots(2, 3, figsize=(7.5, 5.1))
+for column, (step, embeddings) in zip(grid.T, snapshots.items(), strict=True):
+    for axes, side in zip(column, ("front", "back"), strict=True):
+        drawing.draw_embeddings(axes, embeddings, test_labels, prototypes, side == "back")
+        axes.set_title(f"step {step}, {side}")
+plt.show()
+
+# %% [markdown] tags=["caption"]
+# The test images on the sphere, seen from the front and from the back. A numbered disc is a prototype, and
+# the dots of its colour are the images of that digit.
+# <!-- alt: Six globes. At step 0 all dots form one cloud. At step 15 they have spread towards groups of
+# prototypes. At step 300 each colour forms a cluster near its own prototype. -->
+
+# %% [markdown]
+# The untrained network mixes all the digits in one cloud. After 15 steps the colours have begun to part,
+# and by the end most images lie near their own prototype. To predict, we take the largest cosine. Since we
+# have a tree, we can also ask how often the prediction is at least in the right group.
+
+# %%
+strokes, shapes, _ = plan.tree.ancestors()
+rows = {}
+for step, embeddings in snapshots.items():
+    predicted = hproto.cosines(embeddings, prototypes).argmax(dim=1)
+    rows[f"step {step}"] = {
+        "stroke (%)": 100 * (strokes[predicted] == strokes[test_labels]).float().mean(),
+        "shape (%)": 100 * (shapes[predicted] == shapes[test_labels]).float().mean(),
+        "digit (%)": 100 * (predicted == test_labels).float().mean(),
+        "cost": hproto.hierarchical_cost(predicted, test_labels, experiment.cost),
+    }
+pd.DataFrame(rows, dtype=float).T.round(1)
+
+# %% [markdown]
+# At step 15, the network already tells curved from straight strokes nearly as well as it ever will, while
+# the digit itself is still often wrong. Distant prototypes are easy to choose between, and siblings take
+# longer.
+#
+# ## The same images in hproto's loop
+#
+# `hproto.run` takes all these steps in one call. With the same seed it draws the same images, but it uses 64
+# dimensions, a small convolutional network, mini-batches and augmentation. Such a bundle of choices is
+# called a **recipe**, and this one is `quick`.
+
+# %%
+scratch = TemporaryDirectory()
+folder = Path(out or scratch.name)
+given |= {"epochs": epochs, "device": device, "progress": None}
+
+record = hproto.run(**given, loss="chps", gamma="1/K", out=folder / "chps")
+metrics = record["metrics"]
+print(f"accuracy {metrics['accuracy']:.1f}%, cost {metrics['hierarchical_cost']:.2f}")
+
+figures.learning_curves(record["history"])
+plt.show()
+
+# %% [markdown] tags=["caption"]
+# The run's history, measured on the augmented training images. The right panel counts the wrong prototypes
+# that Eq. 3 keeps for an image.
+# <!-- alt: Three line charts by epoch. The loss falls but stays well above zero. Accuracy rises. The
+# number of distant prototypes kept falls, while the siblings stay. -->
+
+# %% [markdown]
+# It does better than our perceptron. The curves also bear out the [last chapter](pruned_loss.py). The loss
+# stays far above zero, even when most images are right. And as the network learns, distant prototypes drop
+# out of the loss, while the siblings, at distance 2, stay in.
+#
+# The run's folder now holds its weights and its record, with every setting and metric.
+
+# %%
+sorted(file.name for file in (folder / "chps").iterdir())
+
+# %% [markdown]
+# ## A loss of your own
+#
+# In place of a name, `loss` takes any function from $B \times n$ embeddings, $B$ labels and $K \times n$
+# prototypes to the batch's mean loss. Here is an idea that is not in the paper. It gives each wrong class a
+# head start in proportion to its cost, so that the network must beat distant classes by a wider margin.
+
+
+# %%
+def head_start(embeddings, labels, prototypes):
+    cost = experiment.cost.to(embeddings.device)
+    scores = hproto.cosines(embeddings, prototypes) + 0.05 * cost[labels]
+    return nn.functional.cross_entropy(scores / 0.2, labels)
+
+
+mine = hproto.run(**given, loss=head_start, out=folder / "head_start")
+
+both = {run["settings"]["loss"]: run["metrics"] for run in (record, mine)}
+pd.DataFrame(both).T[["accuracy", "hierarchical_cost"]].round(2)
+
+# %% [markdown]
+# Whichever row is ahead, do not believe it yet. Six test images make one point of accuracy, another draw
+# would give other numbers, and we changed three things at once: the head start, the temperature and the
+# pruning. The [next chapter](experiments.py) is about comparing properly.
+#
+# ## Training at the paper's size
+#
+# The `paper` recipe trains a ResNet-18 {cite:p}`he2016` from scratch, in batches of 32. The paper says that
+# much. The optimisers, schedules and augmentation are our reading of the works that it refers to. Each of
+# its two tables has 13 rows, 5 sizes and 5 seeds, which makes 325 runs, so speed matters.
+#
+# ```{warning}
+# hproto's CUDA path has not been run: no GPU was at hand. What follows says why each measure should help on
+# one. The speed-ups that have been measured are all from a CPU, and stand on the
+# [performance page](../book/manual/performance.md). `make bench` measures your own machine.
+# ```
+#
+# ### The same work in less time
+#
+# A batch of 32 small images is very little work for a GPU. In the usual loop it would mostly *wait*: for the
+# CPU to prepare images, and for Python to launch the next operation. Most of these measures remove waiting.
+#
+# **Keep the images on the device.** The paper's largest CIFAR-100 draw is 3,000 images, which is 9 MB as
+# bytes. hproto decodes them and copies them over once. That does away with the data loader, its worker
+# processes, and a copy at every step.
+#
+# **Augment many images at once.** One tensor operation on hundreds of images replaces hundreds of Python
+# calls. The catch is that each image still needs its own random crop and flip, and torchvision's transforms
+# make one random choice for a whole batch. hproto draws the choices for each image.
+#
+# **Never ask for a value within an epoch.** Python normally runs ahead of the GPU, queueing work. A call
+# such as `loss.item()` makes it wait until the queue is empty. So does `scores[kept]`, since the size of the
+# result depends on the data. hproto adds up the loss on the device, and prunes by writing $-\infty$ into a
+# tensor of fixed shape.
+#
+# **Compute in bfloat16, channels last.** Recent GPUs and some CPUs have special units that multiply 16-bit
+# matrices, and these work best when a pixel's channels lie together in memory. hproto uses bfloat16 only on
+# such hardware, since emulating it is slower than float32. The loss always stays in float32, because
+# bfloat16 has under three decimal digits, and the probabilities in Eq. 3 crowd around the threshold:
+
+# %%
+close_calls = torch.tensor([0.00999, 0.01, 0.01003])
+print("float32: ", close_calls > 0.01)
+print("bfloat16:", close_calls.bfloat16() > 0.01)
+
+# %% [markdown]
+# **Fuse the optimiser.** A ResNet-18 has about 60 parameter tensors. A fused optimiser updates them all in
+# a few launches, and reads each from memory only once.
+#
+# **Replay the step.** With `cuda_graph=True`, the forward and backward passes are compiled and recorded, and
+# then replayed in place of hundreds of separate launches. Compiling has a price at the start of each run, so
+# this is off by default, and meant for long runs.
+#
+# ### Less work
+#
+# None of that changes what is computed, beyond rounding. The `quick` recipe does change it: it has a smaller
+# network and a shorter schedule. We can count what that saves, and the count is the same on any machine.
+
+# %%
+from torch.utils.flop_counter import FlopCounterMode
+
+from hproto.networks import Classifier
+from hproto.recipes import paper_recipe, quick_recipe
+
+work = {}
+for name, make in {"paper": paper_recipe, "quick": quick_recipe}.items():
+    recipe = make(loss="chps", side=32)  # as for CIFAR-100
+    model = Classifier(recipe, 100, prototypes=torch.zeros(100, 64)).eval()
+    with FlopCounterMode(display=False) as counter:
+        model(torch.zeros(1, 3, 32, 32))
+    work[name] = {
+        "parameters (millions)": sum(p.numel() for p in model.parameters()) / 1e6,
+        "multiply-adds an image (millions)": counter.get_total_flops() / 2e6,
+        "epochs": recipe.epochs,
+    }
+pd.DataFrame(work).round(1)
+
+# %% [markdown]
+# The savings in the last two rows multiply. To learn enough in so few steps, the recipe trains its
+# convolutions with Muon {cite:p}`jordan2024`, an optimiser that evens out the singular values of each
+# update, so that weak directions in the gradient are followed as well as strong ones. It also uses
+# AutoAugment {cite:p}`cubuk2019`, whose policy was searched on CIFAR-10. It is thus a different experiment
+# from the paper's, and [Results](results.py) keeps the two apart.
+#
+# ### The paper's runs
+#
+# This command runs one cell of the paper's Table 1, from the project's folder. It downloads CIFAR-100 the
+# first time, and uses a GPU if it finds one.
+#
+# ```bash
+# papermill notebooks/experiment.ipynb out.ipynb \
+#     -p dataset cifar100 -p recipe paper -p shots 10 \
+#     -p loss chps -p gamma 1/K -p hierarchy full
+# ```
+#
+# In a hosted notebook, or anywhere without papermill, this call does the same:
+#
+# ```python
+# hproto.run(dataset="cifar100", recipe="paper", shots=10, gamma="1/K", hierarchy="full")
+# ```
+#
+# For Table 2, set `dataset` to `cub200`. If a run is interrupted, the same command goes on from its last
+# checkpoint. [Reproducing](reproducing.py) has the commands for whole tables.
+#
+# ## Summary
+#
+# - A prototype network is an ordinary network with $n$ outputs, and a loss that holds the fixed prototypes.
+# - `hproto.run` draws, trains, scores and records. Its `loss` may be your own function.
+# - Small runs are made fast by removing waiting, and faster still by a recipe that needs less arithmetic.
+#
+# ## Exercises
+
+# %% [markdown] tags=["exercise"]
+# **Exercise 4.1 (How little it is).** The `paper` recipe trains for 200 epochs in batches of 32. How many
+# steps is that on CIFAR-100 at 10 images a class, and at 30? What does this mean for a plot of accuracy
+# against the number of images?
+
+# %% [markdown] tags=["solution"]
+# **Solution.** 1,000 images make 32 batches, the last one short, so a run has 6,400 steps. 3,000 images make
+# 94 batches and 18,800 steps. A run with three times the images also trains three times as long, so the plot
+# mixes two effects. To separate them, hold the number of steps fixed by changing `epochs`.
+
+# %% [markdown] tags=["exercise"]
+# **Exercise 4.2 (Draw the shots).** Choose `shots` different images of each class at random. The same seed
+# must give the same draw, and a class with too few images gives all that it has.
+
+
+# %% tags=["exercise"]
+def draw_shots(labels, shots, seed):
+    """The row numbers of the drawn images, as one flat tensor, given all N labels."""
+    ...
+
+
+check(draw_shots)
+
+# %% [markdown] tags=["solution"]
+# **Solution.** Shuffle once, and take the first few of each class. That way the draw for 10 lies inside the
+# draw for 15, as it does in hproto, so that the two can be compared with less noise.
+
+
+# %% tags=["solution"]
+def draw_shots(labels, shots, seed):
+    order = torch.randperm(len(labels), generator=torch.Generator().manual_seed(seed))
+    return torch.cat([order[labels[order] == k][:shots] for k in labels.unique()])
+
+
+check(draw_shots)
+
+# %% [markdown] tags=["exercise"]
+# **Exercise 4.3 (A coin for each image).** Mirror each image of a batch from left to right with probability
+# one half, without a loop. Why does hproto never do this to the digits?
+
+
+# %% tags=["exercise"]
+def mirror_half(images):
+    """A copy of the B × 3 × height × width images, with about half of them mirrored."""
+    ...
+
+
+check(mirror_half)
+
+# %% [markdown] tags=["solution"]
+# **Solution.** Mirror them all, and let one coin an image choose between the two versions. An augmentation
+# must keep the class. A mirrored cat is a cat, but a mirrored 2 looks more like a 5.
+
+
+# %% tags=["solution"]
+def mirror_half(images):
+    coins = torch.rand(len(images), 1, 1, 1, device=images.device) < 0.5
+    return torch.where(coins, images.flip(3), images)
+
+
+check(mirror_half)
+
+# %% [markdown] tags=["exercise"]
+# **Exercise 4.4 (Prune all but one).** Take pruning to its limit, and let only the likeliest wrong class
+# push: $L = \max\bigl(0,\; 0.5 + \max_{j \ne k} \cos(f, \pi_j) - \cos(f, \pi_k)\bigr)$. Implement this
+# loss. Once it passes, train with `hproto.run(**given, loss=margin_loss, out=folder / "margin")`.
+
+
+# %% tags=["exercise"]
+def margin_loss(embeddings, labels, prototypes):
+    """The mean loss, for B × n embeddings, B labels and K × n prototypes."""
+    ...
+
+
+check(margin_loss)
+
+# %% [markdown] tags=["solution"]
+# **Solution.** Hide the true class before taking the maximum. Unlike Eq. 3, this loss has no floor: an image
+# that wins by 0.5 is left alone.
+
+
+# %% tags=["solution"]
+def margin_loss(embeddings, labels, prototypes):
+    cosines = hproto.cosines(embeddings, prototypes)
+    right = cosines.gather(1, labels[:, None])[:, 0]
+    rival = cosines.scatter(1, labels[:, None], -torch.inf).amax(dim=1)
+    return (0.5 + rival - right).relu().mean()
+
+
+check(margin_loss)
+
+margin = hproto.run(**given, loss=margin_loss, out=folder / "margin")
+print(f"accuracy {margin['metrics']['accuracy']:.1f}%")
+
+# %% [markdown] tags=["exercise"]
+# **Exercise 4.5 (Let the prototypes move).** In our own loop, make a copy of the prototypes trainable and
+# give it to the optimiser too. Predict what will happen with `hproto.hps_loss`, and what with Eq. 3. Then
+# try both, and measure Eq. 1 and the test accuracy at the end.
+
+# %% [markdown] tags=["solution"]
+# **Solution.** HPS only pulls, so nothing keeps the prototypes apart. Its loss is zero when all prototypes
+# and all embeddings are at one point, and they drift that way: Eq. 1 ends near 1. That is why HPS needs
+# fixed prototypes. Eq. 3 pushes as well, so it does not collapse, but nothing holds it to the tree any more.
+
+# %% tags=["solution"]
+for loss_function in (hproto.hps_loss, hproto.contrastive_loss):
+    torch.manual_seed(seed)
+    for layer in (network[1], network[3]):
+        layer.reset_parameters()
+    moving = prototypes.clone().requires_grad_()
+    groups = [{"params": network.parameters()}, {"params": [moving], "lr": 0.1}]
+    optimizer = torch.optim.Adam(groups, lr=0.003)
+    for _ in range(300):
+        optimizer.zero_grad()
+        loss_function(network(inputs), labels, moving).backward()
+        optimizer.step()
+    right = hproto.cosines(network(test_inputs), moving).argmax(dim=1) == test_labels
+    print(f"{loss_function.__name__:17} Eq. 1 {hproto.uniform_loss(moving):.2f}", end=", ")
+    print(f"accuracy {right.float().mean():.0%}")
