@@ -93,12 +93,12 @@ def yaml_paths(text: str) -> list[Names]:
         events: Iterator[Any] = yaml.parse(text, loader)
         for event in events:  # The limits are checked before anything is built.
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            line = event.start_mark.line + 1
+            line, last_line = event.start_mark.line + 1, event.end_mark.line + 1
             if isinstance(event, yaml.AliasEvent):
                 raise ValueError(f"line {line} has an alias, but a class stands in one place only")
             if isinstance(event, yaml.ScalarEvent):
                 names += bool(event.value)
-                if event.style in ("|", ">") or (not event.style and event.end_mark.line >= line):
+                if event.style in ("|", ">") or (not event.style and last_line > line):
                     raise ValueError(f"a name runs on from line {line}; write 'group:' and '- class'")
             if depth > 2 * MAX_DEPTH + 2 or names > MAX_ENTRIES:
                 raise ValueError(TOO_LONG if names > MAX_ENTRIES else TOO_DEEP)
