@@ -40,7 +40,7 @@ def timm_body(name: str, pretrained: bool) -> tuple[nn.Module, int]:
     return body, getattr(body, "head_hidden_size", None) or body.num_features
 
 
-def backbone_recipe(name: str, frozen: bool) -> Recipe:
+def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
     """The ``quick`` recipe for a pretrained model, with that model's own preprocessing."""
     config = _timm(name).get_pretrained_cfg(name)
     size = config.input_size[-1]
@@ -50,10 +50,13 @@ def backbone_recipe(name: str, frozen: bool) -> Recipe:
         colours=(tuple(config.mean), tuple(config.std)),
         augmentation=Augmentation(shift=size // 14, reflect=True, mirror=True),
         optimizer="adamw",
-        rate=5e-4,
+        rate=1e-3,
         weight_decay=0.05,
         epochs=10,
         batch_size=32,
+        output_scale=0.03 if loss == "hbl" else 1.0,
         label_smoothing=0.1,
     )
-    return replace(recipe, augmentation=Augmentation(), rate=3e-3, epochs=50) if frozen else recipe
+    return (
+        replace(recipe, augmentation=Augmentation(), rate=3e-3, epochs=50, dropout=0.5) if frozen else recipe
+    )

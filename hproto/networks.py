@@ -9,11 +9,12 @@ from hproto.losses import cosines
 from hproto.recipes import Recipe
 
 
-def _block(inputs: int, outputs: int, pool: bool = False) -> nn.Sequential:
+def _block(inputs: int, outputs: int, pool: bool = False, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+    if inputs > 3:
+        nn.init.dirac_(convolution.weight[:inputs])  # Start by passing the input on.
     pooling = [nn.MaxPool2d(2)] if pool else []
-    return nn.Sequential(
-        nn.Conv2d(inputs, outputs, 3, padding=1, bias=False), *pooling, nn.BatchNorm2d(outputs), nn.ReLU()
-    )
+    return nn.Sequential(convolution, *pooling, nn.BatchNorm2d(outputs), nn.GELU())
 
 
 class _Residual(nn.Module):
@@ -28,10 +29,14 @@ class _Residual(nn.Module):
 def _small(size: int) -> tuple[nn.Module, int]:
     layers: list[nn.Module] = []
     width = 3
+    if size > 32:
+        layers, width, size = [_block(3, 16, stride=2)], 16, size // 2
     for following in (32, 96, 192):
         layers += [_block(width, following, pool=size > 4), _Residual(following)]
         width, size = following, size // 2
-    return nn.Sequential(*layers, nn.AdaptiveAvgPool2d(1), nn.Flatten()), width
+    # Centred features let the outputs point in every direction from the first step.
+    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(width, affine=False)]
+    return nn.Sequential(*layers), width
 
 
 def _resnet18(thumbnails: bool) -> tuple[nn.Module, int]:
@@ -43,6 +48,15 @@ def _resnet18(thumbnails: bool) -> tuple[nn.Module, int]:
             if isinstance(module, nn.Conv2d):
                 module.reset_parameters()  # PyTorch's default, in place of torchvision's own.
     return body, 512
+
+
+class _Head(nn.Linear):
+    def __init__(self, inputs: int, outputs: int, recipe: Recipe) -> None:
+        super().__init__(inputs, outputs, bias=recipe.network != "small")
+        self.dropout, self.scale = nn.Dropout(recipe.dropout), recipe.output_scale
+
+    def forward(self, features: Tensor) -> Tensor:
+        return self.scale * super().forward(self.dropout(features))
 
 
 class Classifier(nn.Module):
@@ -69,7 +83,7 @@ class Classifier(nn.Module):
             self.body, width = _small(recipe.view.size)
         else:
             self.body, width = _resnet18(thumbnails=recipe.network == "resnet18-cifar")
-        self.head = nn.Linear(width, classes if prototypes is None else prototypes.shape[1])
+        self.head = _Head(width, classes if prototypes is None else prototypes.shape[1], recipe)
         self.mirror_scores = recipe.mirror_scores
         self.register_buffer("prototypes", prototypes)
         for name, values in zip(("mean", "deviation"), recipe.colours, strict=True):

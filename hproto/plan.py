@@ -53,7 +53,7 @@ class Plan:
 
 def _recipe(settings: Settings, side: int) -> Recipe:
     if settings.backbone:
-        recipe = backbone_recipe(settings.backbone, bool(settings.frozen))
+        recipe = backbone_recipe(settings.backbone, settings.loss, bool(settings.frozen))
     else:
         recipe = (paper_recipe if settings.recipe == "paper" else quick_recipe)(settings.loss, side)
     if settings.dataset == "digits":

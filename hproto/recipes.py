@@ -36,6 +36,8 @@ class Recipe:
         muon_rate: Muon's peak rate.
         muon_momentum: Muon's momentum.
         sum_loss: Descend on the batch's sum instead of its mean, as HPS's rate assumes.
+        dropout: The share of the features that the head loses in training.
+        output_scale: Multiplies the head's outputs. Only HBL and cross-entropy see their length.
         label_smoothing: For cross-entropy alone.
         mirror_scores: Predict from the mean of the scores of an image and its mirror image.
     """
@@ -54,6 +56,8 @@ class Recipe:
     muon_rate: float = 0.0
     muon_momentum: float = 0.0
     sum_loss: bool = False
+    dropout: float = 0.0
+    output_scale: float = 1.0
     label_smoothing: float = 0.0
     mirror_scores: bool = False
 
@@ -104,20 +108,22 @@ def paper_recipe(loss: str, side: int) -> Recipe:
 
 
 def quick_recipe(loss: str, side: int) -> Recipe:
-    """A small network that trains in about a minute for every thousand images on one core."""
+    """A small network, and a schedule of a minute or two for every thousand images on one core."""
     size = 8 if side <= 12 else 32 if side <= LARGEST_THUMBNAIL else 64
     return Recipe(
         network="small",
         view=View(size),
         colours=CIFAR_COLOURS,
-        augmentation=Augmentation(policy=1.0, shift=size // 8, mirror=True),
+        augmentation=Augmentation(policy=0.5, shift=max(1, size // 16), reflect=True, mirror=True),
         optimizer="muon",
         rate=3e-3,
         weight_decay=0.01,
-        epochs=40,
+        epochs=80 if size == 64 else 40,
         batch_size=50,
         muon_rate=0.05,
         muon_momentum=0.8,
+        # HBL is least at a length of about 0.14, and spends a short run shrinking outputs that start long.
+        output_scale={"hbl": 0.01, "ce": 0.3}.get(loss, 1.0),
         label_smoothing=0.2,
         mirror_scores=True,
     )
