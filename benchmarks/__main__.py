@@ -1,0 +1,148 @@
+"""The benchmark: ``python -m benchmarks [PART ...]``. It needs CIFAR-100 and an otherwise idle machine."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from itertools import count, islice
+from pathlib import Path
+from statistics import median
+
+import torch
+from torch.nn.functional import normalize
+
+from benchmarks.baseline import plain_epoch
+from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
+from hproto import Experiment, Settings, Taxonomy
+from hproto.devices import hardware_name, pick_device, pick_precision
+from hproto.prototypes import fitting_steps
+
+THOUSAND_CLASSES = "Taxonomy(tuple((f'{n // 100}', f'{n // 10}', f'{n}') for n in range(1000))).cost_matrix()"
+
+
+def training(options: argparse.Namespace, scratch: Path) -> None:
+    """An epoch of the ``paper`` recipe and a whole ``quick`` run, against an epoch of the plain loop."""
+
+    def experiment(**given: object) -> Experiment:
+        common = {"dataset": "cifar100", "device": options.device, "out": tempfile.mkdtemp(dir=scratch)}
+        return Experiment(Settings.parse(common | given))
+
+    def paper_epoch(run: Experiment) -> Callable[[], float]:
+        trainer, epochs = run.trainer(), count()
+        return lambda: float(trainer.run_epoch(next(epochs))[0])
+
+    paper = experiment(recipe="paper")
+    data = paper.trainer()
+    epochs = {
+        "baseline": plain_epoch(data.inputs.cpu(), data.labels.cpu(), paper.prototypes, paper.device),
+        "paper": paper_epoch(paper),
+    }
+    if paper.device.type == "cuda":
+        epochs["paper, CUDA graph"] = paper_epoch(experiment(recipe="paper", cuda_graph=True))
+    for epoch in list(epochs.values()) * (3 if paper.device.type == "cuda" else 1):
+        epoch()  # Warming up.
+    rivals = {name: partial(seconds, epoch) for name, epoch in epochs.items()}
+    rivals["quick"] = lambda: sum(entry["seconds"] for entry in experiment().train(None))
+
+    times = in_turn(rivals, options.rounds)
+    for name in epochs:
+        against = "" if name == "baseline" else f", {ratio(times['baseline'], times[name])} the baseline"
+        print(f"{name}: {len(data.labels) / median(times[name]):.1f} images a second{against}")
+    whole = [200 * epoch for epoch in times["baseline"]]
+    print(
+        f"quick: {median(times['quick']):.1f} s a run; the baseline's 200 epochs would take "
+        f"{median(whole):,.0f} s, {ratio(whole, times['quick'])} as long"
+    )
+
+
+def prototypes(options: argparse.Namespace, scratch: Path) -> None:
+    """A step on Eq. 2 for 1,000 classes: from the Gram matrix, against from K × K × n differences."""
+    cost = Taxonomy(tuple((f"{n // 100}", f"{n // 10}", f"{n}") for n in range(1000))).cost_matrix()
+    points = normalize(torch.randn(1000, 64, generator=torch.Generator().manual_seed(0)))
+    steps, pairs = fitting_steps(points, cost), cost > 0
+    optimizer = torch.optim.Adam([points.requires_grad_()], lr=0.01)
+
+    def step_from_differences() -> None:
+        unit = normalize(points)
+        ratios = ((unit[:, None] - unit[None]).square().sum(dim=2) / 2)[pairs] / cost[pairs]
+        optimizer.zero_grad()
+        (ratios.sum() / ratios.square().sum() * ratios - 1).square().mean().backward()
+        optimizer.step()
+
+    step_from_differences(), next(steps)
+    rivals = {
+        "differences": partial(seconds, step_from_differences),
+        "gram": lambda: seconds(lambda: list(islice(steps, 100))) / 100,
+    }
+    times = in_turn(rivals, 3 * options.rounds)
+    memory = peak_gigabytes(f"from hproto import *; learn_prototypes({THOUSAND_CLASSES}, 'full')")
+    print(
+        f"prototypes for 1,000 classes: {1000 * median(times['gram']):.1f} ms a step, "
+        f"{ratio(times['differences'], times['gram'])} faster than from differences; peak {memory:.2f} GB"
+    )
+
+
+def memory(options: argparse.Namespace, scratch: Path) -> None:
+    """The peak memory of CIFAR-100 runs at 30 per class, from listing the images to writing the record."""
+    for recipe in ("quick", "paper"):
+        given = {"dataset": "cifar100", "recipe": recipe, "shots": 30, "epochs": 1, "device": options.device}
+        peak = peak_gigabytes(f"import hproto; hproto.run(**{given!r}, out={str(scratch / recipe)!r})")
+        print(f"{recipe} run: peak {peak:.2f} GB")
+
+
+def jobs(options: argparse.Namespace, scratch: Path) -> None:
+    """Four CIFAR-100 runs of 10 epochs: one job on one core, against two jobs on two. Linux only."""
+    grid = scratch / "grid.yml"
+    grid.write_text("{dataset: cifar100, device: cpu, epochs: 10, seed: [0, 1, 2, 3]}")
+
+    def sweep(workers: int) -> None:
+        cores = sorted(os.sched_getaffinity(0))[:workers]
+        command = [sys.executable, "-m", "hproto", "sweep", grid, "--jobs", str(workers)]
+        command += ["--out", tempfile.mkdtemp(dir=scratch)]
+        subprocess.run(
+            command, check=True, capture_output=True, preexec_fn=lambda: os.sched_setaffinity(0, cores)
+        )
+
+    one, two = (seconds(partial(sweep, workers)) for workers in (1, 2))
+    print(f"sweep: {one:.0f} s with one job, {two:.0f} s with two, {one / two:.2f}× sooner")
+
+
+def overhead(options: argparse.Namespace, scratch: Path) -> None:
+    """What a sweep adds to one CIFAR-100 run, over the same run as a Python call in a new process."""
+    given = {"dataset": "cifar100", "device": "cpu", "epochs": 1, "evaluation": "validation"}
+    (scratch / "one.yml").write_text(str(given))
+
+    def timed(*arguments: str) -> float:
+        where = {"cwd": tempfile.mkdtemp(dir=scratch), "check": True, "capture_output": True}
+        return seconds(lambda: subprocess.run([sys.executable, *arguments], **where))
+
+    rivals = {
+        "call": partial(timed, "-c", f"import hproto; hproto.run(**{given!r})"),
+        "sweep": partial(timed, "-m", "hproto", "sweep", str(scratch / "one.yml"), "--out", "sweep"),
+    }
+    times = in_turn(rivals, options.rounds)
+    print(
+        f"a sweep of one run takes {median(times['sweep']) - median(times['call']):.1f} s more than the call"
+    )
+
+
+PARTS = {part.__name__: part for part in (training, prototypes, memory, jobs, overhead)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--rounds", type=int, default=3)
+    options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"unknown part {', '.join(unknown)}; choose from {', '.join(PARTS)}")
+    device = pick_device(options.device)
+    print(
+        f"{hardware_name(device)}, {pick_precision(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}"
+    )
+    for name in options.parts or PARTS:
+        with tempfile.TemporaryDirectory() as scratch:
+            PARTS[name](options, Path(scratch))
