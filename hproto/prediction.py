@@ -36,7 +36,7 @@ def load_model(run: Location) -> Classifier:
         recipe = Recipe.from_record(record["recipe"])
         model = Classifier(recipe, len(record["classes"]), weights.get("prototypes"), pretrained=False)
         model.load_state_dict(weights)
-    except (OSError, EOFError, RuntimeError, pickle.UnpicklingError) as error:
+    except (OSError, EOFError, RuntimeError, AttributeError, pickle.UnpicklingError) as error:
         raise ValueError(
             f"{folder / WEIGHTS} is missing, damaged, or holds something other than weights"
         ) from error
