@@ -17,11 +17,28 @@ parse:
 
 sphinx:
   recursive_update: true
-  extra_extensions: [sphinx_exercise, sphinx-mathjax-offline, sphinx.ext.autodoc, sphinx.ext.napoleon]
   local_extensions:
     booktools.downloads: .
-    booktools.execution: .
   config:
+    # The whole list, since Jupyter Book's own has sphinx_thebe, which leaves a script error on every page.
+    extensions:
+      - sphinx_togglebutton
+      - sphinx_copybutton
+      - myst_nb
+      - jupyter_book
+      - sphinx_comments
+      - sphinx_external_toc
+      - sphinx_design
+      - sphinx_book_theme
+      - sphinx_exercise
+      - sphinx-mathjax-offline
+      - sphinx.ext.autodoc
+      - sphinx.ext.napoleon
+      - sphinxcontrib.bibtex
+      - sphinx_jupyterbook_latex
+      - sphinx_multitoc_numbering
+      - booktools.downloads
+      - booktools.execution
     nb_custom_formats:
       .py: [booktools.pages.read_page, {}]
     nb_execution_raise_on_error: true

@@ -182,8 +182,8 @@ plt.show()
 
 # %% [markdown]
 # Every square on the diagonal is a group, and the darker it is, the closer its members are. In CIFAR-100 the
-# two outermost squares are the 65 living and the 35 non-living classes, and the smallest are the superclasses.
-# CUB is lopsided: its one great square is the order Passeriformes, the perching birds.
+# two outermost squares are the 65 living and the 35 non-living classes, and the smallest are the
+# superclasses. CUB is lopsided: its one great square is the order Passeriformes, the perching birds.
 #
 # How many relatives does a typical class have at each distance?
 

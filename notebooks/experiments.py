@@ -141,7 +141,7 @@ result_tables.results_table(section)
 # %% [markdown]
 # ## Is the difference real?
 #
-# One mean is higher than the other, as one always is. Before we conclude anything, let us look at the runs.
+# Two means cannot tell us, and the deviations beside them are large. Let us look at the runs themselves.
 
 # %% tags=["hide-input"]
 _, axes = plt.subplots(figsize=(5.5, 3.2))
@@ -172,7 +172,7 @@ gains = by_seed["full"] - by_seed["uniform"]
 low, high = stats.t.interval(0.95, len(gains) - 1, loc=gains.mean(), scale=gains.sem())
 
 print("differences:", gains.round(2).tolist())
-print(f"mean {gains.mean():+.2f}, 95% interval {low:+.2f} to {high:+.2f}")
+print(f"mean {gains.mean():+z.2f}, 95% interval {low:+.2f} to {high:+.2f}")
 
 # %% [markdown]
 # Here is the same comparison from hproto.
@@ -320,8 +320,8 @@ print(f"the best of 20 is {noise.max(axis=1).mean():.2f} points above the truth"
 # 5. Can a loss of your own lower the hierarchical cost without losing accuracy?
 #
 # Before you run anything, write down what you expect, and which result would prove you wrong. Make all your
-# choices on validation images, and then test with at least five seeds. Hand in the grid, `results.csv`, and
-# two pages with one figure and the paired intervals of both accuracy and cost.
+# choices on validation images, and then test with at least five seeds. Hand in your grid or code, a table
+# of every run, and two pages with one figure and the paired intervals of both accuracy and cost.
 
 # %% [markdown] tags=["solution"]
 # **Solution.** There is no single answer, and a well-supported "no" is as good as a "yes". This grid would

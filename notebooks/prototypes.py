@@ -100,8 +100,8 @@ def descend(points, loss, rate, steps=300):
 
 
 torch.manual_seed(seed)
-huddles = [normalize(torch.randn(2 * n, n) - 2 * torch.eye(n)[1]) for n in (2, 3)]
-circle, sphere = (descend(start, uniform_loss, rate=1.0) for start in huddles)
+huddles = [normalize(torch.randn(2 * n, n) - 1.5 * torch.eye(n)[1]) for n in (2, 3)]
+circle, sphere = (descend(start, uniform_loss, rate=0.2) for start in huddles)
 drawing.film(circle, sphere, names="abcdef")
 
 # %% [markdown] tags=["caption"]
@@ -182,7 +182,7 @@ drawing.film(circle, sphere, digits.classes, groups=digits.ancestors()[1])
 # %% [markdown] tags=["caption"]
 # The ten digits descend Eq. 2 from a random start. Siblings share a colour.
 # <!-- alt: An animation. On a circle and on a sphere, ten numbered points move until the straight digits
-# are on one side and most siblings are neighbours. -->
+# are on one side and the curved ones on the other. -->
 
 # %%
 for n in (2, 3, 5, 10):
@@ -190,10 +190,10 @@ for n in (2, 3, 5, 10):
     print(f"{n:2} dimensions: distortion {digit_distortion(path[-1]):.3f}")
 
 # %% [markdown]
-# The straight digits 1, 4 and 7 draw away from the curved ones, and most siblings find each other. But a
-# circle cannot hold this tree. The three hooks 2, 3 and 5 should be equally far from each other, for
-# example, and three neighbours on a circle never are. More dimensions help, and with ten the fit is exact.
-# The paper works in 64, where we can no longer watch, but can still measure.
+# The straight digits 1, 4 and 7 draw away from the curved ones, and on the sphere the siblings gather. A
+# circle has too little room for this tree. The three hooks 2, 3 and 5 should be equally far from each other,
+# for example, and three neighbours on a circle never are. More dimensions help, and with ten the fit is
+# exact. The paper works in 64, where we can no longer watch, but can still measure.
 #
 # ## Full, weak and uniform
 #

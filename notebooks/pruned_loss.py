@@ -331,7 +331,9 @@ losses = {
     "HPS": hproto.hps_loss(turned, truth, full),
     "HBL": hproto.busemann_loss(0.16 * turned, truth, full),  # see exercise 3.7
 }
-slopes = {name: torch.autograd.grad(loss, angles, retain_graph=True)[0] for name, loss in losses.items()}
+slopes = {}
+for name, loss in losses.items():
+    (slopes[name],) = torch.autograd.grad(loss, angles, retain_graph=True)
 
 # %% tags=["hide-input"]
 _, axes = plt.subplots(figsize=(6.5, 3.4))

@@ -87,7 +87,12 @@ prototypes = experiment.prototypes  # 10 × 3
 inputs, test_inputs = images / 255, test_images / 255
 
 torch.manual_seed(seed)
-network = nn.Sequential(nn.Flatten(), nn.Linear(inputs[0].numel(), 128), nn.ReLU(), nn.Linear(128, 3))
+network = nn.Sequential(
+    nn.Flatten(),
+    nn.Linear(inputs[0].numel(), 128),
+    nn.ReLU(),
+    nn.Linear(128, 3),
+)
 optimizer = torch.optim.Adam(network.parameters(), lr=0.003)
 
 snapshots = {}
@@ -161,12 +166,12 @@ plt.show()
 # The run's history, measured on the augmented training images. The right panel counts the wrong prototypes
 # that Eq. 3 keeps for an image.
 # <!-- alt: Three line charts by epoch. The loss falls but stays well above zero. Accuracy rises. The
-# number of distant prototypes kept falls, while the siblings stay. -->
+# number of distant prototypes kept starts high and falls fast. -->
 
 # %% [markdown]
 # It does better than our perceptron. The curves also bear out the [last chapter](pruned_loss.py). The loss
-# stays far above zero, even when most images are right. And as the network learns, distant prototypes drop
-# out of the loss, while the siblings, at distance 2, stay in.
+# stays well above zero, even when nearly all the training images are right. And pruning follows the
+# learning: at first most of the prototypes kept are distant ones, and it is their number that falls most.
 #
 # The run's folder now holds its weights and its record, with every setting and metric.
 

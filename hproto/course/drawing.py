@@ -100,10 +100,12 @@ def draw_circle(prototypes: Tensor, names: Sequence[str], embedding: Tensor) -> 
 
 
 def _clear_view(points: Tensor) -> Tensor:
-    """Of many 3 × 3 rotations and reflections, the one that keeps these points furthest from the rim."""
+    """Of many 3 × 3 rotations and reflections, the one that best keeps points off the rim and each other."""
     turns = torch.linalg.qr(torch.randn(500, 3, 3, generator=torch.Generator().manual_seed(0))).Q
     across, up, _ = _project(points @ turns)
-    return turns[across.hypot(up).amax(dim=1).argmin()]
+    places = torch.stack([across, up], dim=2)
+    gaps = (torch.cdist(places, places) + torch.eye(len(points))).amin(dim=2)
+    return turns[gaps.minimum(2 * (1 - places.norm(dim=2))).amin(dim=1).argmax()]
 
 
 def draw_embeddings(axes: Axes, embeddings: Tensor, labels: Tensor, prototypes: Tensor, back: bool) -> None:
@@ -127,7 +129,7 @@ def film(circle: Tensor, sphere: Tensor, names: Sequence[str], groups: Tensor | 
     canvas = FigureCanvasAgg(figure)
     colours = [PALETTE[group] for group in (range(len(names)) if groups is None else groups.tolist())]
     points = []
-    for axes, path in zip(figure.subplots(1, 2), (circle, sphere), strict=True):
+    for axes, path in zip(figure.subplots(1, 2), (circle, sphere @ _clear_view(sphere[-1])), strict=True):
         _outline(axes, path.shape[2])
         for track, name, colour in zip(path.unbind(1), names, colours, strict=False):
             (line,) = axes.plot([], [], color=colour, linewidth=1.5, alpha=0.7)

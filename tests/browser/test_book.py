@@ -1,0 +1,125 @@
+"""The built book as a reader meets it. ``make test-book`` builds it and runs these."""
+
+import re
+from functools import cache
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import nbformat
+import pytest
+import yaml
+from bs4 import BeautifulSoup
+from playwright.sync_api import expect
+
+from booktools.plain import ROOT
+
+TOC = yaml.safe_load((ROOT / "_toc.yml").read_bytes())
+SOURCES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]
+PHONE = {"width": 360, "height": 740}
+RAW_MYST = r"\{[a-z][a-z:-]*\}`|```\{"
+
+expect.set_options(timeout=30_000)
+
+
+def address(source):
+    return Path(source).with_suffix(".html").as_posix()
+
+
+@cache
+def parsed(file):
+    return BeautifulSoup(file.read_bytes(), "html.parser")
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_math_and_images_show_and_fit_a_phone(page, source):
+    page.set_viewport_size(PHONE)
+    page.goto(address(source))
+    expect(page.locator("article .math:not(:has(mjx-container))")).to_have_count(0)
+    assert page.locator("mjx-merror, mjx-mtext[style*=red]").all_inner_texts() == []
+    for width, alt in page.evaluate("[...document.images].map(image => [image.naturalWidth, image.alt])"):
+        assert width > 0
+        assert alt and "_images/" not in alt
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_every_internal_link_leads_somewhere(html, source):
+    file = html / address(source)
+    for link in parsed(file).select("a[href]"):
+        url = urlsplit(link["href"])
+        if not url.scheme:
+            target = (file.parent / unquote(url.path)).resolve() if url.path else file
+            assert target.is_file(), link["href"]
+            assert not url.fragment or parsed(target).find(id=unquote(url.fragment)), link["href"]
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_no_stray_output_or_local_path(html, source):
+    article = parsed(html / address(source)).select_one("article.bd-article")
+    assert not article.select(".output.stderr, .output.traceback")
+    for output in article.select(".cell_output"):
+        assert not re.findall(r"/tmp/|/home/|Not yet:|<Figure|<Axes|<matplotlib| at 0x", output.text)
+        assert str(ROOT) not in output.text
+    assert not any(re.search(RAW_MYST, paragraph.text) for paragraph in article.select("p"))
+
+
+@pytest.mark.parametrize("source", [source for source in SOURCES if source.endswith(".py")])
+def test_a_chapter_downloads_as_a_notebook_and_as_a_script(html, source):
+    file = html / address(source)
+    offered = [file.parent / link["href"] for link in parsed(file).select(".dropdown-download-buttons a")]
+    downloads = {download.suffix: download for download in offered}
+    assert downloads[".py"].read_bytes() == (ROOT / source).read_bytes()
+    notebook = nbformat.read(downloads[".ipynb"], as_version=4)
+    nbformat.validate(notebook)
+    assert any(cell.get("outputs") for cell in notebook.cells)
+    assert not any(
+        re.search(RAW_MYST, cell.source) for cell in notebook.cells if cell.cell_type == "markdown"
+    )
+
+
+def test_the_front_door_leads_to_a_sidebar_with_every_page(page, site):
+    page.goto("index.html")
+    page.wait_for_url(site + address(TOC["root"]))
+    links = page.locator(".bd-docs-nav a.reference")
+    expect(links).to_have_count(len(SOURCES))
+    links.filter(has_text="Cost matrices").click()
+    expect(page.locator("article h1")).to_contain_text("Cost matrices")
+
+
+def test_the_sidebar_opens_on_a_phone(page):
+    page.set_viewport_size(PHONE)
+    page.goto(address(TOC["root"]))
+    link = page.locator(".bd-docs-nav a", has_text="For instructors")
+    expect(link).not_to_be_in_viewport()
+    page.locator("button.primary-toggle:visible").click()
+    link.click()
+    expect(page.locator("article h1")).to_contain_text("For instructors")
+
+
+def test_search_finds_a_chapter(page):
+    page.goto(address(TOC["root"]))
+    page.locator(".search-button-field:visible").click()
+    page.keyboard.type("kittiwake")
+    page.keyboard.press("Enter")
+    page.wait_for_url(re.compile(r"search\.html"))
+    page.locator("#search-results a[href*='cost_matrices']").first.click()
+    expect(page.locator("article h1")).to_contain_text("Cost matrices")
+
+
+def test_a_solution_is_folded_until_asked_for(page):
+    page.goto("notebooks/pruned_loss.html")
+    expect(page.locator("#exercise-3-4 .admonition-title")).to_contain_text("Exercise 3.4")
+    solution = page.locator("#exercise-3-4-solution")
+    expect(solution).to_have_class(re.compile("toggle-hidden"))
+    folded = solution.bounding_box()["height"]
+    solution.locator(".admonition-title").click()
+    expect(solution.get_by_text("Correct: pruned_loss passes.")).to_be_visible()
+    assert folded < 100 < solution.bounding_box()["height"]
+
+
+def test_an_outside_request_would_be_blocked_and_noticed(page, site, faults):
+    """The guard itself, tried on this same server under an address that does not start like the book's."""
+    page.goto(address(TOC["root"]))
+    elsewhere = site.replace("http:", "https:") + "index.html"
+    assert page.evaluate("url => fetch(url).then(() => 'sent', () => 'blocked')", elsewhere) == "blocked"
+    assert faults.pop() == f"outside request: {elsewhere}"
