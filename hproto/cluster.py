@@ -71,7 +71,8 @@ def run_on_cluster(notebook: str, runs: Sequence[Run], folder: Path, scheduler: 
     Dask gives the run of a lost worker to another.
     """
     logging.getLogger("distributed.client").setLevel(logging.CRITICAL)  # It logs what it also raises.
-    waiting, sent = deque(runs), {}
+    waiting = deque(runs)
+    sent: dict[distributed.Future, Run] = {}
     try:
         with distributed.Client(scheduler, set_as_default=False) as client:
             while waiting or sent:

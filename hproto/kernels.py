@@ -83,7 +83,7 @@ def _manager(scratch: Path, **launch: Any) -> type[AsyncKernelManager]:
     class Manager(AsyncKernelManager):
         kernel_spec = KernelSpec(argv=command, language="python")
 
-        async def start_kernel(self, **options: Any) -> None:
+        async def start_kernel(self, **options: Any) -> None:  # type: ignore[override]
             self.connection_file = str(scratch / "kernel.json")
             # Kernels that start together race for TCP ports, but not for socket files.
             if os.name == "posix" and len(bytes(scratch)) <= MAX_SOCKET_PATH:
