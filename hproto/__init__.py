@@ -1,12 +1,16 @@
 """Class prototypes placed on a sphere by a class tree, for learning from a few images a class."""
 
-from hproto.experiment import Experiment, run
-from hproto.losses import busemann_loss, contrastive_loss, cosines, hps_loss
-from hproto.metrics import hierarchical_cost, mistake_severity
-from hproto.prediction import load_model, predict
-from hproto.prototypes import distortion_loss, learn_prototypes, uniform_loss
-from hproto.settings import Settings
-from hproto.taxonomy import Taxonomy
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from hproto.experiment import Experiment, run
+    from hproto.losses import busemann_loss, contrastive_loss, cosines, hps_loss
+    from hproto.metrics import hierarchical_cost, mistake_severity
+    from hproto.prediction import load_model, predict
+    from hproto.prototypes import distortion_loss, learn_prototypes, uniform_loss
+    from hproto.settings import Settings
+    from hproto.taxonomy import Taxonomy
 
 __version__ = "0.1.0"
 
@@ -27,3 +31,20 @@ __all__ = [
     "run",
     "uniform_loss",
 ]
+
+_MODULES = ("taxonomy", "prototypes", "losses", "metrics", "settings", "experiment", "prediction")
+
+
+def __getattr__(name: str) -> Any:
+    """Import a public name at its first use, so that ``hproto --help`` does not wait for PyTorch."""
+    if name in _MODULES:
+        return import_module(f"hproto.{name}")
+    if name in __all__:
+        for module in map(__getattr__, _MODULES):
+            if hasattr(module, name):
+                return globals().setdefault(name, getattr(module, name))
+    raise AttributeError(f"module 'hproto' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

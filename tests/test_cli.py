@@ -6,6 +6,8 @@ import itertools
 import json
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -103,3 +105,9 @@ def test_the_grid_that_help_shows_can_be_swept(command, capsys):
         main(["sweep", "--help"])
     Path("grid.yml").write_text("\n".join(re.findall(r"^  (\w+: .*)", capsys.readouterr().out, re.M)))
     assert command(*SWEEP, "--dry-run")[1].endswith("60 runs: 0 done, 60 to do\n")
+
+
+def test_help_does_not_wait_for_pytorch():
+    words = [sys.executable, "-X", "importtime", "-m", "hproto", "--help"]
+    shown = subprocess.run(words, capture_output=True, text=True, check=True)
+    assert "prototypes" in shown.stdout and "hproto.cli" in shown.stderr and "torch" not in shown.stderr
