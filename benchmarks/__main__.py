@@ -140,9 +140,8 @@ if __name__ == "__main__":
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {', '.join(unknown)}; choose from {', '.join(PARTS)}")
     device = pick_device(options.device)
-    print(
-        f"{hardware_name(device)}, {pick_precision(device)}, {torch.get_num_threads()} threads, torch {torch.__version__}"
-    )
+    threads, version = torch.get_num_threads(), torch.__version__
+    print(f"{hardware_name(device)}, {pick_precision(device)}, threads {threads}, torch {version}")
     for name in options.parts or PARTS:
         with tempfile.TemporaryDirectory() as scratch:
             PARTS[name](options, Path(scratch))

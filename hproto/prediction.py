@@ -44,7 +44,7 @@ def load_model(run: Location) -> Classifier:
 
 
 def _files(sources: Iterable[Location]) -> list[str]:
-    files = []
+    files: list[str] = []
     for source in (Path(source).expanduser() for source in sources):
         found = image_files(source) if source.is_dir() else [source]
         if not found:

@@ -16,6 +16,7 @@ DISTANCES = ("cosine", "euclidean")
 WEAKENING = 0.85
 STEPS = 1000
 MAX_WEAK_STEPS = 10_000
+MANY_CLASSES = 3000
 
 
 def uniform_loss(prototypes: Tensor) -> Tensor:
@@ -126,6 +127,11 @@ def learn_prototypes(
         raise ValueError(f"dim is {dim}; a sphere needs at least 2")
     if not 0 <= weakening <= 1:
         raise ValueError(f"weakening is {weakening}; it must lie between 0 and 1")
+    if len(cost) > MANY_CLASSES:
+        warnings.warn(
+            f"placing {len(cost):,} prototypes takes minutes to hours, since the work grows as K²",
+            stacklevel=2,
+        )
     start = normalize(torch.randn(len(cost), dim, generator=torch.Generator().manual_seed(seed)), dim=1)
 
     def converged(steps: Iterator[Tensor]) -> Tensor:

@@ -64,8 +64,8 @@ class Recipe:
     @classmethod
     def from_record(cls, stored: dict[str, Any]) -> "Recipe":
         """The recipe that a run's record holds."""
-        parts = {"view": View(**stored["view"]), "augmentation": Augmentation(**stored["augmentation"])}
-        return cls(**stored | parts)
+        view, augmentation = View(**stored["view"]), Augmentation(**stored["augmentation"])
+        return replace(cls(**stored), view=view, augmentation=augmentation)
 
     def rate_factor(self, step: int, steps_per_epoch: int) -> float:
         """The share of the peak rate at a step, counted from 0 over the whole run."""

@@ -1,5 +1,6 @@
 """A run's folder: ``weights.pt``, and ``result.json``, which is written last and marks it finished."""
 
+import io
 import json
 from pathlib import Path
 from statistics import fmean
@@ -37,6 +38,13 @@ def read_record(folder: Path) -> Record:
     return record
 
 
+def save_tensors(file: Path, content: dict[str, Any]) -> None:
+    """Write atomically, by way of memory: ``torch.save`` itself reports a full disk as a wrong position."""
+    torch.save(content, buffer := io.BytesIO())
+    with atomic(file) as partial:
+        partial.write_bytes(buffer.getbuffer())
+
+
 def write_run(folder: Path, record: Record, model: nn.Module) -> None:
     """Store a finished run. Another run found in the folder moves to ``earlier/<its id>/``."""
     if (folder / RECORD).exists() and (earlier := read_record(folder)["run_id"]) != record["run_id"]:
@@ -45,8 +53,7 @@ def write_run(folder: Path, record: Record, model: nn.Module) -> None:
         for name in (RECORD, WEIGHTS):
             if (folder / name).exists():
                 (folder / name).replace(aside / name)
-    with atomic(folder / WEIGHTS) as partial, partial.open("wb") as file:
-        torch.save({name: values.cpu() for name, values in model.state_dict().items()}, file)
+    save_tensors(folder / WEIGHTS, {name: values.cpu() for name, values in model.state_dict().items()})
     with atomic(folder / RECORD) as partial:
         partial.write_text(json.dumps(record, indent=1, allow_nan=False), encoding="utf-8")
 

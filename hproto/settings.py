@@ -177,7 +177,8 @@ class Settings:
         changes: dict[str, Any] = {"taxonomy": settings.taxonomy or OWN_TAXONOMY.get(settings.dataset)}
         if "weakening" not in values and (settings.recipe, changes["taxonomy"]) in PAPER_ON_CUB:
             changes["weakening"] = 0.97
-        return replace(settings, **changes | dict.fromkeys(settings._ignored()))
+        changes.update(dict.fromkeys(settings._ignored()))
+        return replace(settings, **changes)
 
     def _ignored(self) -> list[str]:
         placed = self.loss != "ce"

@@ -11,9 +11,9 @@ from torch import Generator, Tensor, nn
 
 from hproto.augment import Augmentation, augment
 from hproto.devices import autocast
-from hproto.files import atomic
 from hproto.optimizers import Muon, build_optimizers
 from hproto.recipes import Recipe
+from hproto.records import save_tensors
 
 Objective = Callable[[Tensor, Tensor], Tensor]
 Epoch = dict[str, Any]
@@ -146,11 +146,8 @@ class Trainer:
 
     def _save(self, checkpoint: Path) -> None:
         optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
-        with atomic(checkpoint) as partial, partial.open("wb") as file:
-            torch.save(
-                {"network": self.network.state_dict(), "optimizers": optimizers, "history": self.history},
-                file,
-            )
+        state = {"network": self.network.state_dict(), "optimizers": optimizers, "history": self.history}
+        save_tensors(checkpoint, state)
 
     def _restore(self, checkpoint: Path) -> None:
         state = torch.load(checkpoint, map_location="cpu", weights_only=True)

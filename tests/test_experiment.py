@@ -133,7 +133,8 @@ def test_training_imports_no_jupyter_package():
     blocked = (
         "IPython ipykernel jupyter_client jupyter_core jupytext papermill nbformat seaborn matplotlib timm"
     )
-    program = f"import sys; sys.modules.update(dict.fromkeys({blocked.split()})); import hproto; hproto.run(epochs=1)"
+    program = f"import sys; sys.modules.update(dict.fromkeys({blocked.split()})); "
+    program += "import hproto; hproto.run(epochs=1)"
     assert (
         b"epoch 1/1"
         in subprocess.run([sys.executable, "-c", program], capture_output=True, check=True).stdout
