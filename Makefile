@@ -8,7 +8,7 @@ BIN := $(CONDA_PREFIX)/bin
 INSTALLED :=
 endif
 
-.PHONY: install test test-book lint book coursework sync bench clean
+.PHONY: install test test-book check-wheel lint book coursework sync bench clean
 
 install: $(INSTALLED)
 
@@ -32,6 +32,10 @@ book: $(INSTALLED)
 # Reads the built book in a headless Chromium.
 test-book: book
 	$(BIN)/python -m pytest tests/browser
+
+# Installs the package outside the checkout, and sweeps and reports there.
+check-wheel: $(INSTALLED)
+	.ci/check-wheel $(abspath $(BIN))/python
 
 coursework: $(INSTALLED)
 	$(BIN)/python -m booktools.coursework coursework
