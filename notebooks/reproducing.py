@@ -214,7 +214,9 @@ Table(
 # not like for like, and no verdict uses it.
 #
 # The `quick` recipe is no reading of the paper at all. Its augmentation is the AutoAugment policy that
-# {cite:t}`cubuk2019` searched on CIFAR-10, so it carries some knowledge from outside the few drawn images.
+# {cite:t}`cubuk2019` searched on CIFAR-10, so it carries some knowledge from outside the few drawn images. It
+# trains all losses alike, except that cross-entropy has label smoothing, and that the outputs are scaled down
+# for HBL and for cross-entropy.
 #
 # ### The trees
 #
