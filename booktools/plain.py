@@ -46,7 +46,7 @@ def _role(name: str, content: str, glued: Glued) -> str:
     if name.startswith("glue"):
         key, _, form = re.sub("::", "\0", content).partition(":")
         text = _shown(glued(key.replace("\0", "::")))
-        return format(float(text), form) if form and name == "glue:text" else text
+        return format(float(text), form) if form not in ("", "s") and name == "glue:text" else text
     if name == "math":
         return f"${content}$"
     if titled := re.fullmatch(r"(.+?)\s*<.+>", content, re.DOTALL):

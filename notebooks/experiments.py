@@ -29,7 +29,7 @@
 
 # %% tags=["parameters"]
 shots = 2  # training images a class; so few that the digits are hard
-epochs = 15  # the length of each run
+epochs = 20  # the length of each run
 seeds = 3  # runs of each method, at least 2
 jobs = 1  # runs at a time
 out = None  # a folder in which to keep the sweep; by default a temporary one

@@ -244,6 +244,8 @@ print("float32: ", close_calls > 0.01)
 print("bfloat16:", close_calls.bfloat16() > 0.01)
 
 # %% [markdown]
+# The third class is likelier than chance, but bfloat16 would have pruned it.
+#
 # **Fuse the optimiser.** A ResNet-18 has about 60 parameter tensors. A fused optimiser updates them all in
 # a few launches, and reads each from memory only once.
 #

@@ -87,6 +87,7 @@ def test_writing_again_keeps_what_a_student_has_changed(handout, tmp_path, capsy
         ("```{warning}\nNot `run`.\n```", "> **Warning**\n> \n> Not `run`."),
         ("[two](prototypes.py) and [data](../book/manual/data.md#trees)", "[two](2.ipynb) and data"),
         ("{glue:text}`../notebooks/results.py::best:.1f`%", "23.5%"),
+        ("{glue:text}`../notebooks/results.py::best:s`", "23.46"),
         (
             "$\\text{a}$ `x[0](y)` [out](https://example.org)",
             "$\\text{a}$ `x[0](y)` [out](https://example.org)",

@@ -35,7 +35,7 @@ def draw_tree(paths: Iterable[tuple[str, ...]], widths: Sequence[float] | None =
     """
     leaves = sorted(paths)
     widths = widths or [1] * max(map(len, leaves))
-    axes = plt.subplots(figsize=(7.5, 0.4 + 0.2 * max(len(leaves), 8)))[1]
+    axes = plt.subplots(figsize=(7.5 if len(widths) > 3 else 5.2, 0.4 + 0.2 * max(len(leaves), 8)))[1]
     colours = {name: PALETTE[at % 5] for at, name in enumerate(dict.fromkeys(path[0] for path in leaves))}
     size = 11 if len(leaves) < 15 else 8.5
 
