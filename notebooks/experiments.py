@@ -141,7 +141,7 @@ result_tables.results_table(section)
 # %% [markdown]
 # ## Is the difference real?
 #
-# Two means cannot tell us, and the deviations beside them are large. Let us look at the runs themselves.
+# Two means alone cannot tell us. Let us look at the runs themselves.
 
 # %% tags=["hide-input"]
 _, axes = plt.subplots(figsize=(5.5, 3.2))
