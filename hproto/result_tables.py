@@ -56,7 +56,7 @@ def difference_cell(found: Estimate | None) -> Cell:
 
 def _layout(title: str, cells: Estimates, show: Callable[[Method, Shots], Cell], note: str) -> Table:
     shots = columns(cells)
-    groups = [
+    groups: list[list[list[Cell | str]]] = [
         [[method.label, *(show(method, at) for at in shots)] for method in methods]
         for _, methods in groupby(cells, key=lambda method: method.loss)
     ]
