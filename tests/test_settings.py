@@ -69,8 +69,9 @@ def test_every_defining_setting_makes_a_new_run_and_no_other_does():
     base = {"hierarchy": "weak", "backbone": "resnet18"}
     changes = {
         "dataset": "cifar100", "taxonomy": "cub200", "loss": "hps", "gamma": 0, "hierarchy": "full",
-        "shots": 5, "seed": 1, "dim": 8, "temperature": 0.2, "epochs": 3, "weakening": 0, "distance": "euclidean",
-        "shuffle_tree": True, "backbone": None, "frozen": True, "evaluation": "validation",
+        "shots": 5, "seed": 1, "dim": 8, "temperature": 0.2, "epochs": 3, "weakening": 0,
+        "distance": "euclidean", "shuffle_tree": True, "backbone": None, "frozen": True,
+        "evaluation": "validation",
     }  # fmt: skip
     assert {*changes, "recipe"} == set(Settings().defining())
     runs = [
