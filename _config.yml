@@ -43,6 +43,8 @@ sphinx:
       .py: [booktools.pages.read_page, {}]
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
+    autodoc_preserve_defaults: true
+    autodoc_typehints: none # The docstrings give shapes, which say more.
     myst_heading_anchors: 3
     myst_linkify_fuzzy_links: false # Or a name such as experiment.py becomes a link to Paraguay.
     bibtex_reference_style: author_year

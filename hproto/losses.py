@@ -40,7 +40,7 @@ def contrastive_loss(
 
     Args:
         embeddings: B × n.
-        labels: B.
+        labels: B class numbers.
         prototypes: K × n.
         gamma: A wrong class counts only where its probability exceeds this. The paper uses 0 and 1/K.
         temperature: Divides the scores before both the mask and the loss. The paper has none, which is 1.

@@ -64,8 +64,8 @@ def predict(run: Location, images: Location | Iterable[Location], device: str = 
         device: As in a run's settings.
 
     Returns:
-        A row an image: ``path``, ``class``, ``score`` and ``tree_path``. The score is the cosine to the
-        class's prototype or, after cross-entropy, the class's probability.
+        A row an image, with ``path``, ``class``, ``score`` and ``tree_path``. The score is the cosine to
+        the class's prototype or, after cross-entropy, the class's probability.
     """
     import pandas as pd
 
