@@ -9,9 +9,14 @@ from hproto.taxonomy_pairs import pair_paths, refuse_hidden_pairs
 
 Rows = dict[int, list[str]]  # By row number in the file, all of one length, without empty rows.
 
-FINE = re.compile(r"(sub|fine )?(class|label)( name)?|(common )?name|species|leaf|fine|folder|breed|digit")
+FINE = re.compile(
+    r"((sub|fine )?(class|label)|folder|product|item|model)(e?s| name)?|(common |scientific )?names?"
+    r"|species|leaf|fine|breeds?|digits?|variety"
+)
 GROUP = re.compile(
-    r"(super|sub|coarse|top|main)? ?(group|category|class|label|family|order|type)( name)?|coarse|root"
+    r"(super|sub|coarse|top|main|parent)? ?"
+    r"(group|categor(y|ie)|class|label|famil(y|ie)|order|type)(e?s| name)?"
+    r"|coarse|root|brand|make|department"
     r"|(level|lvl|l|tier|rank)( name)?|domain|kingdom|phylum|genus|(grand)?parent( name)?|child( name)?"
 )
 NUMBERING = re.compile(r"(.* )?(id|index|idx|no|nr|number|code|row|#)|unnamed|")
@@ -19,6 +24,7 @@ REMARKS = re.compile(
     r"(.* )?(notes?|comments?|remarks?|description|count|total|images|photos|samples|url|date)|n"
 )
 FOOTER = re.compile(r"#.*|.*: .*|(grand )?total\b.*", re.IGNORECASE)
+CATCH_ALL = re.compile(r"others?|misc.*|unknown|general", re.IGNORECASE)
 DITTO = ('"', "''", "〃", "ditto")
 TITLE_ROWS = 10
 
@@ -72,6 +78,9 @@ def _split_header(rows: Rows) -> tuple[list[str], Rows]:
         for number in sure
         if alike[tuple(map(_words, rows[number]))] == 1 or not re.search(r"\d", "".join(rows[number]))
     ]
+    # Nor is a row the header if it shares a name with one above it, other than a title in the first.
+    above = {at: {cell for row in wide[1:] if row < at for cell in rows[row]} for at in sure}
+    sure = [at for at in sure if above[at].isdisjoint(_filled(rows[at]))]
     top = max([wide[0], *sure], key=known.__getitem__)
     header = rows[top]
     body = {number: row for number, row in rows.items() if number > top and row != header}
@@ -110,7 +119,8 @@ def _is_aside(header: list[str], columns: list[list[str]], column: int) -> bool:
     if REMARKS.fullmatch(words):
         return True
     counting = cells in ([str(start + row) for row in range(len(cells))] for start in (0, 1))
-    if not (NUMBERING.fullmatch(words) or (column == 0 and counting and not _is_level(header[0]))):
+    groups = _is_level(header[0]) and not (FINE.fullmatch(words) and len(header) > 2)
+    if not (NUMBERING.fullmatch(words) or (column == 0 and counting and not groups)):
         return False
     named = [other for name, other in zip(header, columns, strict=True) if _is_level(name)]
     return _distinct(cells) or any(
@@ -161,7 +171,7 @@ def _coarse_first(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
     said = FINE.fullmatch(_words(header[0])) and not FINE.fullmatch(_words(header[-1]))
     firsts, lasts = ([_filled(row)[end] for row in unique] for end in (0, -1))
     groups_nothing = _distinct([row[0] for row in unique])
-    if said and groups_nothing and all(map(all, unique)):
+    if said and groups_nothing and all(map(all, unique)) and not _distinct([row[-1] for row in unique]):
         return header[::-1], {number: row[::-1] for number, row in rows.items()}
     advice = "the columns seem to run fine to coarse; put the coarsest first and the classes last"
     if _distinct(firsts) and not _distinct(lasts):
@@ -170,7 +180,8 @@ def _coarse_first(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
         raise ValueError(
             f"{name!r} ends more than one row ({' and '.join(places[:3])}). If it is a group, {advice}"
         )
-    if groups_nothing and (said or (len(unique) > 3 and not _is_level(header[0]))):
+    finer_than_next = len(header) > 2 and not _distinct(_filled([row[1] for row in unique]))
+    if groups_nothing and (said or (len(unique) > 3 and (finer_than_next or not _is_level(header[0])))):
         raise ValueError(
             f"the column {header[0]!r} groups no two rows. Delete it if it numbers them; else {advice}"
         )
@@ -180,6 +191,9 @@ def _coarse_first(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
 def _fill_blanks(rows: Rows) -> list[Names]:
     """Each row's path. Blanks end a short row, or start one that continues the groups of the row above."""
     spelt_out = not _distinct(_filled([row[0] for row in rows.values() if row[0] not in DITTO]))
+    *others, (last, cells) = rows.items()
+    if not cells[0] and len(others) > 1 and not spelt_out and all(row[0] for _, row in others):
+        warnings.warn(f"the taxonomy's row {last} starts blank, so it joins the group above", stacklevel=2)
     paths: list[Names] = []
     for number, row in rows.items():
         above = paths[-1] if paths else ()
@@ -217,7 +231,8 @@ def _level_paths(header: list[str], rows: Rows) -> list[Names]:
         warnings.warn(f"the taxonomy's row {remarks[0]!r} is read as a class", stacklevel=2)
     for level in range(1, len(header) - 1):
         links = {path[level - 1 : level + 1] for path in paths if len(path) > level + 1}
-        if len(links) == len({link[0] for link in links}) > len({link[1] for link in links}) > 1:
+        links = {link for link in links if not CATCH_ALL.fullmatch(link[1])}
+        if len(links) == len({link[0] for link in links}) > len({link[1] for link in links}):
             warnings.warn(
                 f"the taxonomy's column {header[level]!r} looks coarser than {header[level - 1]!r}, "
                 "but the columns are read coarse to fine",

@@ -330,3 +330,45 @@ def test_the_manual_shows_one_tree_in_three_forms():
         tree = load(name, example)
         assert tree.classes == ["cat", "dog", "owl", "oak"]
         assert tree.cost_matrix()[0].tolist() == [0, 2, 4, 5]
+
+
+ANIMALS = (("mammal", "cat"), ("mammal", "dog"), ("bird", "owl"), ("bird", "hen"))
+
+
+@pytest.mark.parametrize(
+    "header",
+    ["Category,Product", "group,item", "Brand,Model", "Family,Scientific name", "Categories,Labels"],
+)
+def test_ordinary_headers_need_no_warning(header):
+    assert load("tree.csv", f"{header}\n{table(ANIMALS)}").paths == ANIMALS
+
+
+def test_a_first_column_of_labels_does_not_flatten_the_tree():
+    numbered = [(number, *path) for number, path in enumerate(ANIMALS)]
+    assert load("tree.csv", "label,superclass,class\n" + table(numbered)).paths == ANIMALS
+    named = [(f"{path[-1]}us", *path) for path in ANIMALS]
+    with pytest.raises(ValueError, match="'scientific name' groups no two rows"):
+        load("tree.csv", "scientific name,family,common name\n" + table(named))
+
+
+def test_a_table_that_could_run_either_way_is_not_turned_round():
+    with pytest.raises(ValueError, match="fine to coarse"):
+        load("tree.csv", "class,type\nmammal,cat\nbird,owl\n")
+
+
+def test_a_row_that_reads_like_a_header_loses_no_class_above_it():
+    with pytest.warns(UserWarning, match="row 1"):
+        tree = load("tree.csv", "this,that\nroot,tip\nstem,bud\nroot,leaf\nstem,bark\n")
+    assert tree.classes == ["tip", "bud", "leaf", "bark"]
+
+
+@pytest.mark.parametrize(
+    ("content", "doubt"),
+    [
+        ("group,class\nmammal,cat\nbird,owl\n,background\n", "row 4 starts blank"),
+        ("family,order,species\nFelidae,Carnivora,cat\nCanidae,Carnivora,dog\n", "looks coarser"),
+    ],
+)
+def test_a_likely_slip_is_pointed_out(content, doubt):
+    with pytest.warns(UserWarning, match=doubt):
+        load("tree.csv", content)
