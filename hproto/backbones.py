@@ -44,9 +44,10 @@ def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
     """The ``quick`` recipe for a pretrained model, with that model's own preprocessing."""
     config = _timm(name).get_pretrained_cfg(name)
     size = config.input_size[-1]
+    crop = min(config.crop_pct, 1.0) if config.crop_mode != "squash" else None
     recipe = Recipe(
         network=TIMM + name,
-        view=View(size, None if config.crop_mode == "squash" else config.crop_pct, config.interpolation),
+        view=View(size, crop, config.interpolation),
         colours=(tuple(config.mean), tuple(config.std)),
         augmentation=Augmentation(shift=size // 14, reflect=True, mirror=True),
         optimizer="adamw",

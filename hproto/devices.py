@@ -5,9 +5,14 @@ import platform
 import torch
 
 
+def gpu_count() -> int:
+    """The usable NVIDIA GPUs. PyTorch also counts those whose driver is too old for it."""
+    return torch.cuda.device_count() if torch.cuda.is_available() else 0
+
+
 def pick_device(name: str = "auto") -> torch.device:
     """The device that a setting means. ``auto`` is CUDA, then MPS, then the CPU."""
-    counts = {"cuda": torch.cuda.device_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
+    counts = {"cuda": gpu_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
     if name == "auto":
         return torch.device(next(kind for kind, count in counts.items() if count))
     device = torch.device(name)

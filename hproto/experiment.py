@@ -22,7 +22,7 @@ from hproto.inference import best_guesses, frozen_features
 from hproto.networks import Classifier
 from hproto.plan import make_plan
 from hproto.prototypes import distortion_loss, learn_prototypes, uniform_loss
-from hproto.records import FORMAT, Record, read_record, write_run
+from hproto.records import FORMAT, RECORD, Record, read_record, write_run
 from hproto.settings import CUSTOM_LOSS, Settings
 from hproto.training import Epoch, Trainer
 
@@ -56,14 +56,20 @@ class Experiment:
         self.precision = "float32" if settings.frozen else chosen
         if settings.threads:
             torch.set_num_threads(settings.threads)
-        self.plan = make_plan(settings)
+        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as doubts:
+            self.plan = make_plan(settings)
         self.cost = self.plan.tree.cost_matrix()
         self.folder = Path(settings.out or Path("runs", self.plan.run_name)).expanduser()
+        if any(path.is_file() for path in (self.folder, *self.folder.parents)):
+            raise ValueError(f"out is {self.folder}, where a file is in the way; give a folder")
+        if (self.folder / RECORD).exists():
+            read_record(self.folder)  # Some other program's file is refused now, and not after training.
         # A function may change under the same name, so a run with one never resumes.
         self.checkpoint = None if loss else self.folder / f"checkpoint-{self.plan.run_id}.pt"
         self.history: list[Epoch] = []
         self.notes: list[str] = []
-        for note in self.plan.notes:
+        self._started = False
+        for note in [*(str(doubt.message) for doubt in doubts or ()), *self.plan.notes]:
             self._note(note)
 
     def _note(self, note: str) -> None:
@@ -146,8 +152,9 @@ class Experiment:
 
     def train(self, progress: Callable[[str], object] | None = print) -> list[Epoch]:
         """Train, from the last checkpoint if there is one, and pass a line an epoch to ``progress``."""
-        if self.history:  # Training again starts from a new network, as a new run would.
-            del self.model
+        if self._started:  # Training again starts from a new network, as a new run would.
+            vars(self).pop("model", None)
+        self._started = True
         trainer, epochs = self.trainer(), self.plan.recipe.epochs
         self.history = trainer.history
         for entry in trainer.epochs(self._describe, self.checkpoint):

@@ -11,7 +11,7 @@ import joblib
 import torch
 
 from hproto.checking import Run
-from hproto.devices import pick_device
+from hproto.devices import gpu_count, pick_device
 from hproto.kernels import execute, kernel_pool
 
 Outcomes = Generator[tuple[Run, str | None], None, None]
@@ -24,7 +24,7 @@ def _gpu_places(runs: Sequence[Run]) -> list[dict[str, str]] | None:
         return None
     if devices != {torch.device("cuda")}:  # The grid names its GPU, or it is Apple's.
         return [{}]
-    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    count, visible = gpu_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
     names = visible.split(",")[:count] if visible else map(str, range(count))
     return [{"CUDA_VISIBLE_DEVICES": name.strip()} for name in names]
 

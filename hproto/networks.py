@@ -88,7 +88,8 @@ class Classifier(nn.Module):
         self.register_buffer("prototypes", prototypes)
         for name, values in zip(("mean", "deviation"), recipe.colours, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        for kernel in (parameter for parameter in self.parameters() if parameter.ndim == 4):
+            kernel.data = kernel.data.to(memory_format=torch.channels_last)
 
     def features(self, images: Tensor) -> Tensor:
         """What the head sees: B × width, from B × 3 × size × size values of 0 to 255."""

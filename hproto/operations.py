@@ -13,8 +13,8 @@ from torchvision.transforms.v2 import functional as vision
 
 
 def send(values: Tensor, images: Tensor) -> Tensor:
-    """``values`` on the device of ``images``."""
-    return values.to(images.device, non_blocking=True)
+    """``values`` on the device of ``images``. Only CUDA can copy safely without waiting."""
+    return values.to(images.device, non_blocking=images.is_cuda)
 
 
 def crop_and_flip(images: Tensor, offsets: Tensor, flipped: Tensor, reflect: bool = False) -> Tensor:

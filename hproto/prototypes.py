@@ -141,6 +141,9 @@ def learn_prototypes(
         return converged(fitting_steps(start, cost, distance))
     uniform = converged(spreading_steps(start, rate=0.1))
     if hierarchy != "weak":
+        # Eq. 1 is a mean, so in a crowded space it can gain by giving up on one pair.
+        if (uniform @ uniform.T).fill_diagonal_(0).max() > 0.999:
+            warnings.warn(f"two prototypes nearly coincide at dim {dim}; use a larger dim", stacklevel=2)
         return uniform
 
     points = converged(fitting_steps(start, cost, distance))

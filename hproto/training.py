@@ -11,6 +11,7 @@ from torch import Generator, Tensor, nn
 
 from hproto.augment import Augmentation, augment
 from hproto.devices import autocast
+from hproto.operations import send
 from hproto.optimizers import Muon, build_optimizers
 from hproto.recipes import Recipe
 from hproto.records import save_tensors
@@ -23,10 +24,10 @@ SHARE_SPENT_SAVING = 0.02
 
 
 def batch_sizes(count: int, batch_size: int) -> list[int]:
-    """An epoch's batch sizes. A last batch of one, which batch norm refuses, joins the one before."""
+    """An epoch's batch sizes. A last batch of under four, too few for batch norm, joins the one before."""
     whole, left = divmod(count, batch_size)
-    if left == 1 and whole:
-        return [batch_size] * (whole - 1) + [batch_size + 1]
+    if 0 < left < 4 and whole:
+        return [batch_size] * (whole - 1) + [batch_size + left]
     return [batch_size] * whole + [left] * (left > 0)
 
 
@@ -94,7 +95,7 @@ class Trainer:
         device, recipe = self.inputs.device, self.recipe
         epoch_seed = (self.seed * 1_000_003 + epoch + 1) % 2**32
         generator = Generator().manual_seed(epoch_seed)
-        order = torch.randperm(len(self.labels), generator=generator).to(device, non_blocking=True)
+        order = send(torch.randperm(len(self.labels), generator=generator), self.inputs)
         sizes, labels = batch_sizes(len(order), recipe.batch_size), self.labels[order]
         batches = _batches(self.inputs, order, sizes, recipe.augmentation, generator)
         total, seen = torch.zeros((), device=device), []

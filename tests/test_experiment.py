@@ -69,6 +69,30 @@ def test_a_seed_fixes_the_result_and_an_interrupted_run_ends_with_it(tmp_path):
     assert run(epochs=4, seed=1)["history"][0]["loss"] != whole["history"][0]["loss"]
 
 
+def test_training_again_after_an_interrupt_in_the_first_epoch_starts_afresh(monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    stopped = experiment(epochs=2)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Experiment, "_describe", interrupt)
+        stopped.train(None)
+    assert stopped.train(None)[-1]["loss"] == run()["history"][-1]["loss"]
+
+
+def test_a_bad_out_is_refused_before_training(tmp_path):
+    (tmp_path / "result.json").write_text("{}")
+    for out, message in ((tmp_path, "not a run's record"), (tmp_path / "result.json" / "run", "in the way")):
+        with pytest.raises(ValueError, match=message):
+            experiment(out=out)
+
+
+def test_a_doubt_about_the_input_is_kept_in_the_record(tmp_path):
+    (tmp_path / "tree.csv").write_text("this,that\n" + "".join(f"g{n % 2},{n}\n" for n in range(10)))
+    with pytest.warns(UserWarning, match="read as its header"):
+        assert "read as its header" in run(taxonomy=tmp_path / "tree.csv", loss="ce")["notes"][0]
+
+
 def test_every_method_sees_the_same_images():
     draws = [experiment(**given).plan.drawn for given in ({}, {"loss": "ce"}, {"recipe": "paper", "dim": 8})]
     assert len({tuple(sample.digest for sample in drawn) for drawn in draws}) == 1

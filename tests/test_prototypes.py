@@ -105,3 +105,8 @@ def test_impossible_options_are_named(option):
 def test_two_classes_at_no_distance_are_refused():
     with pytest.raises(ValueError, match="positive"):
         distortion_loss(random_points(3, 0), torch.zeros(3, 3))
+
+
+def test_prototypes_that_coincide_are_pointed_out():
+    with pytest.warns(UserWarning, match="larger dim"):
+        learn_prototypes(1 - torch.eye(200), "uniform", dim=2)

@@ -186,6 +186,7 @@ def test_no_core_or_gpu_serves_two_jobs(jobs, given, gpus, visible, threads, mon
         joblib, "cpu_count", lambda only_physical_cores=False: 8 if only_physical_cores else 16
     )
     monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpus))
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2 * bool(gpus))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)

@@ -32,7 +32,9 @@ def finish(trainer, checkpoint=None):
     return [entry["loss"] for entry in trainer.history], trainer.network.state_dict()
 
 
-@pytest.mark.parametrize(("count", "sizes"), [(64, [32, 32]), (66, [32, 32, 2]), (65, [32, 33]), (5, [5])])
+@pytest.mark.parametrize(
+    ("count", "sizes"), [(64, [32, 32]), (67, [32, 35]), (68, [32, 32, 4]), (65, [32, 33]), (5, [5])]
+)
 def test_batch_sizes(count, sizes):
     assert batch_sizes(count, 32) == sizes
 
@@ -96,10 +98,17 @@ def test_the_compiled_step_is_one_graph_and_matches_the_eager_one(monkeypatch):
 @pytest.mark.parametrize(("gpus", "mps", "kind"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
 def test_auto_prefers_cuda_then_mps(gpus, mps, kind, monkeypatch):
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
     assert pick_device().type == kind
     with pytest.raises(ValueError, match="no such GPU"):
         pick_device(f"cuda:{gpus}")
+
+
+def test_a_gpu_whose_driver_is_too_old_is_passed_over(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert pick_device().type != "cuda"
 
 
 @pytest.mark.parametrize(("flag", "precision"), [("avx512_bf16", "bfloat16"), ("avx512_f", "float32")])
