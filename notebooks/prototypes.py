@@ -379,7 +379,7 @@ check(best_packing)
 # **Exercise 2.5 (A softer maximum).** In Eq. 1 each prototype feels one neighbour at a time, so the descent
 # zigzags. Replace each row's maximum by $\frac{1}{t} \log \sum_{l \ne k} \exp(t \cos(\pi_k, \pi_l))$, which
 # tends to the maximum as the sharpness $t$ grows. Then descend it from the uniform CIFAR-100 prototypes, with
-# $t = 10$ and a rate of about 300. Can you get Eq. 1 below 0.03?
+# $t = 10$ and a rate of about 300. Can you get Eq. 1 below 0.01?
 
 
 # %% tags=["exercise"]

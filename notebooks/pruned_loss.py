@@ -28,7 +28,7 @@
 #
 # - how to compute the paper's Eq. 3, by hand and in code;
 # - which classes its threshold $\gamma$ keeps, and how that changes the gradient;
-# - why this loss cannot fall to zero, and what a temperature does about it;
+# - why this loss stays far above zero, and what a temperature does about it;
 # - how its two competitors, HPS and HBL, differ from it.
 
 # %% tags=["parameters"]
@@ -244,7 +244,7 @@ pd.DataFrame(settled).T.round(2)
 #
 # Contrastive losses usually divide the scores by a **temperature** $\tau$ {cite:p}`wang2021`. Eq. 3 has
 # none, which is to say $\tau = 1$. hproto offers one as an addition, and applies it both to the threshold's
-# probabilities and to the loss. Here is the loss of the perfect network at each temperature.
+# probabilities and to the loss. Here is the unpruned loss of the perfect network at each temperature.
 
 # %%
 temperatures = torch.logspace(-1.7, 0.3, 41).tolist()
@@ -275,8 +275,9 @@ plt.show()
 
 # %% [markdown]
 # At the paper's temperature, the whole way from guessing to perfection takes the loss from 4.6 to about 3.6.
-# If your training loss stalls there, nothing is broken. It also means that the pull $1 - q_k$ never fades:
-# an image that is already right is pulled almost as hard as one that is wrong.
+# If your training loss stalls a little above that, nothing is broken. It also means that the pull $1 - q_k$
+# never fades: an image that is already right is pulled almost as hard as one that is wrong. Pruning lowers
+# the floor by dropping terms, but with dozens of classes kept it stays high.
 #
 # A low temperature removes the floor, and hands most of the push to the likeliest rivals. That is much what
 # pruning does, by other means. The narrow range of probabilities has one more consequence, which is that
