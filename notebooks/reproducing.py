@@ -55,8 +55,8 @@ commands = [f"hproto sweep book/results/{name}/grid.yml --out book/results/{name
 Markdown("\n".join(["```bash", *commands, "```"]))
 
 # %% [markdown]
-# Then `make book` computes these chapters again, verdicts included. Add `--jobs 2` to share the machine
-# between two runs, or `--dry-run` to list what is left. To start afresh and leave our rows alone, give
+# Add `--jobs 2` to share the machine between two runs, or `--dry-run` to list what is left. Afterwards,
+# `make book` computes these chapters again, verdicts included. To start afresh and leave our rows alone, give
 # another `--out`; [`hproto report`](../book/manual/reports.md) renders that folder.
 #
 # CIFAR-100 {cite:p}`krizhevsky2009` and CUB-200-2011 {cite:p}`wah2011` are downloaded on first use, unless
@@ -162,7 +162,8 @@ Markdown(example)
 #   uniform's, or {glue:text}`weakening_cub` for the `paper` recipe on CUB. On a small tree, a fixed number of
 #   steps would make weak the same as uniform. Set `weakening` to compare.
 # - **The rates for any tree** are CIFAR-100's, times $K/100$, because the gradient of Eq. 1 shrinks as
-#   classes are added.
+#   classes are added. So the weak stage on CUB runs at 0.01, where the paper has 0.05. Its stopping point
+#   above is about where 1,000 steps at the paper's rate end.
 #
 # ### Losses and measures
 #
@@ -216,7 +217,8 @@ Table(
 # The `quick` recipe is no reading of the paper at all. Its augmentation is the AutoAugment policy that
 # {cite:t}`cubuk2019` searched on CIFAR-10, so it carries some knowledge from outside the few drawn images. It
 # trains all losses alike, except that cross-entropy has label smoothing, and that the outputs are scaled down
-# for HBL and for cross-entropy.
+# for HBL and for cross-entropy. It averages the scores of each test image and its mirror image, which the
+# `paper` recipe does not.
 #
 # ### The trees
 #
