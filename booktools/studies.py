@@ -225,7 +225,8 @@ def difference_cell(found: Difference | None, verdicts: bool = False) -> Cell:
 
 PAPERS_COLUMNS = [Cell("Paper", aside="Table 1"), Cell("Paper", aside="Table 2")]
 DIFFERENCE_NOTE = (
-    "Ours have their 95% interval, and are bold if it leaves out zero. A dash: not yet measured."
+    "From two seeds on, ours have a 95% interval, and are bold if it leaves out zero. "
+    "A dash: not yet measured."
 )
 
 

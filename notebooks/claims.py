@@ -111,11 +111,14 @@ def conclusion(claim, study):
     sizes = listed(sorted({at for difference in found for at in difference.shots}))
     text = f"- **{verdicts[claim, study.name].capitalize()}** ({study.basis}, {sizes} a class)."
     agreeing = sum(difference.overall.mean > 0 for difference in found)
-    text += f" Our means agree with it in {agreeing} of {counted(len(found), 'comparison')}"
-    if all(difference.overall.count == 1 for difference in found):
-        text += ", but one seed gives no interval."
+    if len(found) == 1:
+        text += f" Our mean {'agrees with' if agreeing else 'goes against'} it."
     else:
-        text += f", and clearly so in {each.count(HOLDS) or 'none'}." if agreeing else "."
+        text += f" Our means agree with it in {agreeing} of {len(found)} comparisons."
+    if all(difference.overall.count == 1 for difference in found):
+        text += " One seed gives no interval."
+    elif agreeing and len(found) > 1:
+        text += f" The intervals confirm {each.count(HOLDS) or 'none'} of them."
     against = [f"*{name_of(*pair)}*" for pair, kind in zip(pairs(claim), each, strict=True) if kind == FAILS]
     if against:
         text += f" Clearly against it: {listed(against, '; ')}."
@@ -164,9 +167,9 @@ Table(
 )
 
 # %% [markdown]
-# A verdict is about the recipe that it names. A claim that fails under `quick` does not carry over to that
-# way of training, which is not to say that the paper measured wrongly. Only the `paper` recipe speaks to
-# that.
+# A verdict is about the recipe that it names. If a claim fails under `quick`, it does not extend to that way
+# of training. Whether the paper measured rightly is another question, which only the `paper` recipe can
+# answer.
 #
 # ## How a verdict is reached
 #
@@ -261,7 +264,7 @@ def against_cross_entropy(study, metric, better):
     if not found:
         return "Not yet measured."
     ahead = sum(better * cell.mean > 0 for cell in found.values())
-    text = f"By the means, it is the better one in {ahead} of {counted(len(found), 'comparison')}."
+    text = f"By the means, cross-entropy is ahead of {ahead} of the {counted(len(found), 'prototype row')}."
     for sign, words in (
         (better, "**Cross-entropy clearly wins** against"),
         (-better, "It **clearly loses** to"),
@@ -269,7 +272,7 @@ def against_cross_entropy(study, metric, better):
         if names := [f"*{name}*" for name, cell in found.items() if side(cell) == sign]:
             text += f" {words} {'all of them' if len(names) == len(found) > 1 else listed(names, '; ')}."
     if unclear := sum(side(cell) == 0 for cell in found.values()):
-        text += f" Undecided: {unclear}."
+        text += f" The seeds so far leave {counted(unclear, 'comparison')} undecided."
     return text
 
 
@@ -297,7 +300,8 @@ cross_entropy_list("accuracy", better=1)
 cross_entropy_plot("accuracy", "accuracy minus that of cross-entropy (points)")
 
 # %% [markdown] tags=["caption"]
-# Each prototype row against cross-entropy, with 95% intervals. Left of zero, cross-entropy is more accurate.
+# Each prototype row against cross-entropy, with a 95% interval where there are several seeds. Left of zero,
+# cross-entropy is more accurate.
 # <!-- alt: The paired difference in accuracy between each prototype row and cross-entropy, by size. -->
 
 # %% [markdown]

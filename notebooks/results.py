@@ -41,6 +41,7 @@ from booktools.studies import (
     CROSS_ENTROPY,
     PROPOSAL,
     PROTOTYPE_ROWS,
+    counted,
     label,
     listed,
     load_studies,
@@ -105,6 +106,11 @@ if best := our_best(fewest):
         f"against the paper’s best of {to_beat}. That recipe has another network and training, and a lead "
         "that comes from it or from cross-entropy is not credited to the paper’s method."
     )
+    if row != CROSS_ENTROPY and (plain := ours(quick, CROSS_ENTROPY, fewest)):
+        headline += (
+            f" Under the same recipe, plain cross-entropy reaches {plain.mean:.2f}% "
+            f"({counted(plain.count, 'run')})."
+        )
 else:
     headline = f"{setting} the paper’s best test accuracy is {to_beat}. We have no run at that size yet."
 glue("headline", headline, display=False)
@@ -153,8 +159,9 @@ Markdown(reproduction)
 # ## A cheaper recipe: `quick`
 #
 # The losses, the prototypes and the test images stay as they were. The network is smaller, the schedule
-# shorter, and the optimiser and augmentation newer. Compare its rows with each other to learn about the
-# method. Compare them with the paper's only to learn what the recipe is worth.
+# shorter, and the optimiser and augmentation newer. A test image's scores are averaged with those of its
+# mirror image. Compare the rows with each other to learn about the method. Compare them with the paper's only
+# to learn what the recipe is worth.
 #
 # ### Accuracy
 
@@ -165,7 +172,8 @@ show_tables(quick)
 show_plots(quick)
 
 # %% [markdown] tags=["caption"]
-# Our `quick` runs (solid, with one standard deviation over seeds) and the paper's figures (dashed).
+# Our `quick` runs (markers, with one standard deviation where there are several seeds) and the paper's
+# figures (dashes).
 # <!-- alt: Accuracy on CIFAR-100 against training images a class, with a panel for each loss. -->
 
 # %% [markdown]
