@@ -26,7 +26,7 @@
 # - what a pretrained network buys, on real photos of birds.
 
 # %% tags=["parameters"]
-shots = 5  # training photos a class
+shots = 2  # training photos a class; so few that the shapes are hard
 seeds = 1  # runs of each method; use at least 3 for a real comparison
 out = None  # an empty folder in which to keep everything; by default a temporary one
 
@@ -44,7 +44,7 @@ from IPython.display import Markdown, display
 from PIL import Image, ImageDraw
 
 import hproto
-from booktools.studies import CROSS_ENTROPY, PROPOSAL, load_studies
+from booktools.studies import CROSS_ENTROPY, PROPOSAL, UNMEASURED, load_studies
 from hproto import figures, result_tables, results, summaries
 
 figures.use_style()
@@ -201,8 +201,8 @@ predictions = hproto.predict(model, folder / "new_photos")
 predictions.assign(path=[Path(path).name for path in predictions["path"]]).round(2)
 
 # %% [markdown]
-# The score is the cosine to the class's prototype, and not a probability. A model always names one of its
-# classes, even for a photo of something else.
+# With so few training pictures, expect some mistakes. The score is the cosine to the class's prototype, and
+# not a probability. A model always names one of its classes, even for a photo of something else.
 #
 # To use the method in a training loop of your own, take only the prototypes, and pass them to one of the
 # [losses](../book/api.md#losses):
@@ -224,9 +224,9 @@ predictions.assign(path=[Path(path).name for path in predictions["path"]]).round
 # A frozen network sees each photo once, and all later runs reuse its features. That makes it the cheap way to
 # compare many methods.
 #
-# We tried this on the first 50 bird species of CUB-200-2011 {cite:p}`wah2011`, as an ordinary folder with the
-# taxonomy of all 200. The photos were reduced to 128 pixels on their shorter side. The tables come from the
-# stored study `book/results/pretrained`.
+# The stored study `book/results/pretrained` tries this on the first 50 bird species of CUB-200-2011
+# {cite:p}`wah2011`, as an ordinary folder with the taxonomy of all 200. The photos were reduced to 128 pixels
+# on their shorter side.
 
 # %% tags=["remove-input"]
 birds = load_studies()["pretrained"]
@@ -237,15 +237,17 @@ frozen = {"backbone": "resnet18.a1_in1k", "frozen": True}
 gain = birds.difference(PROPOSAL | frozen, PROPOSAL)
 lead = birds.difference(PROPOSAL | frozen, CROSS_ENTROPY | frozen)
 cost = birds.difference(PROPOSAL | frozen, CROSS_ENTROPY | frozen, "hierarchical_cost")
-Markdown(
-    f"For the paper's loss, frozen pretrained features change the accuracy by {gain} points. "
-    f"On those features, the paper's loss minus cross-entropy is {lead} points of accuracy, "
-    f"and {cost} edges of cost. Of the study, {birds.progress} are done."
-)
+findings = {
+    "Frozen pretrained features minus training from scratch, for the paper's loss, in points": gain,
+    "On those features, the paper's loss minus cross-entropy, in points": lead,
+    "The same in edges of hierarchical cost, where lower is better": cost,
+}
+lines = [f"- {what}: {found or UNMEASURED}." for what, found in findings.items()]
+Markdown("\n".join([f"Of this study, {birds.progress} are done.\n", *lines]))
 
 # %% [markdown]
 # **CUB overlaps ImageNet**, on which this network was pretrained: the two share bird species, and some of the
-# very photos. So the gain here is an optimistic guide to yours, and no pretrained figure can be compared with
+# very photos. So any gain here is an optimistic guide to yours, and no pretrained figure can be compared with
 # the paper's. Nor is this subset the paper's Table 2.
 #
 # ## Summary
