@@ -3,32 +3,12 @@
 Parameters are drawn on the CPU, so a seed makes the same choices on every device.
 """
 
-from dataclasses import dataclass
-
 import torch
 from torch import Generator, Tensor
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy
 
 from hproto.operations import OPERATIONS, crop_and_flip, rotate, send
-
-
-@dataclass(frozen=True)
-class Augmentation:
-    """Which changes a recipe makes, in this order.
-
-    Attributes:
-        policy: The share of the images that go through AutoAugment, whose policy was searched on CIFAR-10.
-        shift: Pad by this many pixels and crop back at a random place.
-        reflect: Pad with the mirrored border instead of black.
-        mirror: Flip half of the images left to right.
-        rotation: Turn by up to this many degrees.
-    """
-
-    policy: float = 0.0
-    shift: int = 0
-    reflect: bool = False
-    mirror: bool = False
-    rotation: float = 0.0
+from hproto.recipes import Augmentation
 
 
 def _auto_augment(images: Tensor, share: float, generator: Generator) -> Tensor:

@@ -5,9 +5,8 @@ from types import ModuleType
 
 from torch import nn
 
-from hproto.augment import Augmentation
 from hproto.images import View
-from hproto.recipes import Recipe
+from hproto.recipes import Augmentation, Recipe
 from hproto.taxonomy import nearest_name
 
 TIMM = "timm/"

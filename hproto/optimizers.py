@@ -66,6 +66,8 @@ def build_optimizers(network: nn.Module, recipe: Recipe, precision: str) -> list
     parameters = list(network.parameters())
     options: dict[str, Any] = {"lr": recipe.rate, "weight_decay": recipe.weight_decay, "fused": True}
     if recipe.optimizer == "sgd":
+        # On a CPU, the fused step transposes each channels-last kernel, which costs more than it saves.
+        options["fused"] = not parameters[0].is_cpu
         return [torch.optim.SGD(parameters, momentum=0.9, **options)]
     if recipe.optimizer == "adam":
         return [torch.optim.Adam(parameters, **options)]

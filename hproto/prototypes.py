@@ -75,7 +75,7 @@ def _descend(
     start: Tensor, loss: Callable[[Tensor], Tensor], optimizer: type, **options: float
 ) -> Iterator[Tensor]:
     """Yield the prototypes after each step of gradient descent on the sphere, without end."""
-    points = start.clone().requires_grad_()
+    points = start.detach().clone().requires_grad_()
     stepper = optimizer([points], **options)
     while True:
         stepper.zero_grad()

@@ -7,13 +7,31 @@ A better one gets a new name.
 from dataclasses import dataclass, replace
 from typing import Any
 
-from hproto.augment import Augmentation
 from hproto.images import View
 
 RECIPES = ("quick", "paper")
 CIFAR_COLOURS = ((0.507, 0.487, 0.441), (0.267, 0.256, 0.276))
 PHOTO_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 LARGEST_THUMBNAIL = 48
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    """Which changes a recipe makes, in this order.
+
+    Attributes:
+        policy: The share of the images that go through AutoAugment, whose policy was searched on CIFAR-10.
+        shift: Pad by this many pixels and crop back at a random place.
+        reflect: Pad with the mirrored border instead of black.
+        mirror: Flip half of the images left to right.
+        rotation: Turn by up to this many degrees.
+    """
+
+    policy: float = 0.0
+    shift: int = 0
+    reflect: bool = False
+    mirror: bool = False
+    rotation: float = 0.0
 
 
 @dataclass(frozen=True)

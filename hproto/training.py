@@ -9,11 +9,11 @@ from typing import Any
 import torch
 from torch import Generator, Tensor, nn
 
-from hproto.augment import Augmentation, augment
+from hproto.augment import augment
 from hproto.devices import autocast
 from hproto.operations import send
 from hproto.optimizers import Muon, build_optimizers
-from hproto.recipes import Recipe
+from hproto.recipes import Augmentation, Recipe
 from hproto.records import save_tensors
 
 Objective = Callable[[Tensor, Tensor], Tensor]

@@ -3,9 +3,8 @@
 import pytest
 
 import hproto
-from hproto.augment import Augmentation
 from hproto.images import View
-from hproto.recipes import quick_recipe
+from hproto.recipes import Augmentation, quick_recipe
 
 
 @pytest.mark.parametrize(

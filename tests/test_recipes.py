@@ -2,11 +2,10 @@ import pytest
 import torch
 from torch import nn
 
-from hproto.augment import Augmentation
 from hproto.images import View
 from hproto.networks import Classifier
 from hproto.optimizers import Muon, build_optimizers, orthogonalize
-from hproto.recipes import paper_recipe, quick_recipe
+from hproto.recipes import Augmentation, paper_recipe, quick_recipe
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,9 @@ from torch import nn
 from torch.nn.functional import cross_entropy
 
 from hproto import contrastive_loss
-from hproto.augment import Augmentation
 from hproto.devices import pick_device, pick_precision
 from hproto.networks import Classifier
-from hproto.recipes import paper_recipe, quick_recipe
+from hproto.recipes import Augmentation, paper_recipe, quick_recipe
 from hproto.training import Trainer, batch_sizes
 
 RECIPES = {"muon": quick_recipe("chps", 8), "sgd": paper_recipe("chps", 32), "adam": paper_recipe("hbl", 32)}
