@@ -16,11 +16,10 @@ from torch.nn.functional import normalize
 
 from benchmarks.baseline import plain_epoch
 from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
-from hproto import Experiment, Settings, Taxonomy
+from benchmarks.trees import thousand_classes
+from hproto import Experiment, Settings
 from hproto.devices import hardware_name, pick_device, pick_precision
 from hproto.prototypes import fitting_steps
-
-THOUSAND_CLASSES = "Taxonomy(tuple((f'{n // 100}', f'{n // 10}', f'{n}') for n in range(1000))).cost_matrix()"
 
 
 def training(options: argparse.Namespace, scratch: Path) -> None:
@@ -40,6 +39,8 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
         "baseline": plain_epoch(data.inputs.cpu(), data.labels.cpu(), paper.prototypes, paper.device),
         "paper": paper_epoch(paper),
     }
+    if paper.precision != "float32":
+        epochs["paper, float32"] = paper_epoch(experiment(recipe="paper", precision="float32"))
     if paper.device.type == "cuda":
         epochs["paper, CUDA graph"] = paper_epoch(experiment(recipe="paper", cuda_graph=True))
     for epoch in list(epochs.values()) * (3 if paper.device.type == "cuda" else 1):
@@ -60,7 +61,7 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
 
 def prototypes(options: argparse.Namespace, scratch: Path) -> None:
     """A step on Eq. 2 for 1,000 classes: from the Gram matrix, against from K × K × n differences."""
-    cost = Taxonomy(tuple((f"{n // 100}", f"{n // 10}", f"{n}") for n in range(1000))).cost_matrix()
+    cost = thousand_classes()
     points = normalize(torch.randn(1000, 64, generator=torch.Generator().manual_seed(0)))
     steps, pairs = fitting_steps(points, cost), cost > 0
     optimizer = torch.optim.Adam([points.requires_grad_()], lr=0.01)
@@ -78,7 +79,9 @@ def prototypes(options: argparse.Namespace, scratch: Path) -> None:
         "gram": lambda: seconds(lambda: list(islice(steps, 100))) / 100,
     }
     times = in_turn(rivals, 3 * options.rounds)
-    memory = peak_gigabytes(f"from hproto import *; learn_prototypes({THOUSAND_CLASSES}, 'full')")
+    memory = peak_gigabytes(
+        "import hproto, benchmarks.trees as t; hproto.learn_prototypes(t.thousand_classes(), 'full')"
+    )
     print(
         f"prototypes for 1,000 classes: {1000 * median(times['gram']):.1f} ms a step, "
         f"{ratio(times['differences'], times['gram'])} faster than from differences; peak {memory:.2f} GB"
@@ -111,22 +114,24 @@ def jobs(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def overhead(options: argparse.Namespace, scratch: Path) -> None:
-    """What a sweep adds to one CIFAR-100 run, over the same run as a Python call in a new process."""
+    """What a sweep adds to a CIFAR-100 run, over the same run as a Python call in a new process."""
     given = {"dataset": "cifar100", "device": "cpu", "epochs": 1, "evaluation": "validation"}
-    (scratch / "one.yml").write_text(str(given))
 
     def timed(*arguments: str) -> float:
         where = {"cwd": tempfile.mkdtemp(dir=scratch), "check": True, "capture_output": True}
         return seconds(lambda: subprocess.run([sys.executable, *arguments], **where))
 
+    def sweep(runs: int) -> float:
+        (scratch / "grid.yml").write_text(str(given | {"temperature": list(range(1, runs + 1))}))
+        return timed("-m", "hproto", "sweep", str(scratch / "grid.yml"), "--out", "sweep")
+
     rivals = {
         "call": partial(timed, "-c", f"import hproto; hproto.run(**{given!r})"),
-        "sweep": partial(timed, "-m", "hproto", "sweep", str(scratch / "one.yml"), "--out", "sweep"),
+        "one": partial(sweep, 1),
+        "two": partial(sweep, 2),
     }
-    times = in_turn(rivals, options.rounds)
-    print(
-        f"a sweep of one run takes {median(times['sweep']) - median(times['call']):.1f} s more than the call"
-    )
+    call, one, two = map(median, in_turn(rivals, options.rounds).values())
+    print(f"a sweep adds {one - call:.1f} s to its first run, and {two - one - call:.1f} s to the next")
 
 
 PARTS = {part.__name__: part for part in (training, prototypes, memory, jobs, overhead)}
