@@ -1,6 +1,6 @@
 # One change at a time, on CIFAR-100 at 10 images a class.
 
-# The rows that the others are compared with.
+# The rows that the others are compared with. These two groups are runs of table1 too, and share its rows.
 - &point
   dataset: cifar100
   recipe: quick
