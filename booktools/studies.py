@@ -11,7 +11,7 @@ from typing import Any
 
 from hproto.grid import read_grid
 from hproto.markup import Cell, Table
-from hproto.result_tables import interval_text, signed
+from hproto.result_tables import bracketed_interval, interval_text, signed
 from hproto.results import DEFINING, Row, read_rows
 from hproto.settings import Settings
 from hproto.summaries import Estimate, Section, by_draw, estimate, method_of, paper_results, sections
@@ -218,7 +218,7 @@ def difference_cell(found: Difference | None, verdicts: bool = False) -> Cell:
     if found is None:
         return Cell("–")
     sizes = f"{found.shots[0]} a class" if len(found.shots) == 1 else f"{len(found.shots)} sizes"
-    details = [interval_text(found.overall), f"({counted(found.overall.count, 'seed')}, {sizes})"]
+    details = [bracketed_interval(found.overall), f"({counted(found.overall.count, 'seed')}, {sizes})"]
     aside = found.verdict if verdicts else ""
     return Cell(signed(found.overall.mean), details, aside, bold=side(found.overall) != 0)
 

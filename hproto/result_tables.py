@@ -40,6 +40,11 @@ def interval_text(found: Estimate) -> str:
     return " to ".join(map(signed, found.interval or ()))
 
 
+def bracketed_interval(found: Estimate) -> str:
+    """The interval as a table shows it, set apart from the mean before it."""
+    return f"[{interval_text(found)}]" if found.interval else ""
+
+
 def _spread(found: Estimate) -> list[str]:
     return [] if found.deviation is None else [f"±\N{NO-BREAK SPACE}{found.deviation:.2f}"]
 
@@ -51,7 +56,7 @@ def difference_cell(found: Estimate | None) -> Cell:
     if found.interval is None:
         return Cell(signed(found.mean), [f"({found.count})"])
     low, high = found.interval
-    return Cell(signed(found.mean), [interval_text(found), f"({found.count})"], bold=low > 0 or high < 0)
+    return Cell(signed(found.mean), [bracketed_interval(found), f"({found.count})"], bold=low > 0 or high < 0)
 
 
 def _layout(title: str, cells: Estimates, show: Callable[[Method, Shots], Cell], note: str) -> Table:
@@ -105,7 +110,7 @@ def differences_table(section: Section, reference: Method, metric: str = "accura
     """Each row minus the reference, paired by seed and draw."""
     cells = section.differences(reference, metric)
     title = f"{METRICS[metric].capitalize()} minus that of {reference.label}: {section.title}"
-    note = "Mean difference, its 95% interval, and the number of pairs in brackets. Bold: zero is outside it."
+    note = "Mean difference [95% interval] (number of pairs). Bold: zero is outside the interval."
     return _layout(title, cells, lambda method, at: difference_cell(cells[method].get(at)), note)
 
 

@@ -73,7 +73,7 @@ print(f"The network starts {'pretrained' if settings.backbone else 'from scratch
 # The seed and the images' content decide which few are drawn, so every method with this seed sees the same
 # ones. These are the first of the first classes, as the network gets them before augmentation.
 
-# %% mystnb={"image": {"alt": "Rows of drawn training images, one row a class."}}
+# %%
 print(f"{len(plan.drawn):,} images of {len(plan.tree.classes):,} classes are drawn for training.")
 print(f"{len(plan.held_out):,} {settings.evaluation} images are held out. The split is {plan.split}.")
 
@@ -81,15 +81,23 @@ shown = {name: [sample for sample in plan.drawn if sample.name == name] for name
 figures.image_rows({name: load_images(samples[:10], plan.recipe.view) for name, samples in shown.items()})
 plt.show()
 
+# %% [markdown] tags=["caption"]
+# Some of the drawn images, with a row for each class.
+# <!-- alt: Rows of drawn training images, one row a class. -->
+
 # %% [markdown]
 # ## The cost matrix
 #
 # The cost of confusing two classes is the number of edges between them in the tree. Dark blocks are groups.
 # Without a taxonomy, all classes hang from the root and are equally far apart.
 
-# %% mystnb={"image": {"alt": "The cost matrix, with a dark block for each group of classes."}}
+# %%
 figures.class_matrix(experiment.cost, plan.tree, "tree distance (edges)")
 plt.show()
+
+# %% [markdown] tags=["caption"]
+# The tree distance between every two classes.
+# <!-- alt: The cost matrix, with a dark block for each group of classes. -->
 
 # %% [markdown]
 # ## The prototypes
@@ -97,13 +105,17 @@ plt.show()
 # Each class gets one fixed unit vector. The distances between `full` prototypes copy the cost matrix,
 # `uniform` ones ignore it, and `weak` ones keep a trace of it.
 
-# %% mystnb={"image": {"alt": "The matrix of cosine distances between the class prototypes."}}
+# %%
 prototypes = experiment.prototypes
 if prototypes is None:
     print("Cross-entropy learns a linear head, and has no prototypes.")
 else:
     figures.class_matrix(1 - prototypes @ prototypes.T, plan.tree, "cosine distance, 1 − cos")
     plt.show()
+
+# %% [markdown] tags=["caption"]
+# The distance between every two prototypes, where the loss has any.
+# <!-- alt: The matrix of cosine distances between the class prototypes. -->
 
 # %% [markdown]
 # ## Training
@@ -113,20 +125,28 @@ else:
 # %% tags=["scroll-output"]
 history = experiment.train(lambda line: print(line, flush=True))
 
-# %% mystnb={"image": {"alt": "Training loss, training accuracy and surviving prototypes against the epoch."}}
+# %%
 figures.learning_curves(history)
 plt.show()
+
+# %% [markdown] tags=["caption"]
+# The run's history, measured on the augmented training images.
+# <!-- alt: Training loss, training accuracy and surviving prototypes against the epoch. -->
 
 # %% [markdown]
 # ## Where the mistakes fall
 #
-# The held-out images are used once, after the last epoch. A network that has learned the tree makes most of
-# its mistakes among close relatives.
+# The held-out images are used once, after the last epoch. Guessing shows how many wrong classes lie at each
+# distance. A network whose mistakes follow the tree has fewer distant ones than that.
 
-# %% mystnb={"image": {"alt": "Bars of the share of mistakes at each tree distance, beside random guessing."}}
+# %%
 ranked, labels = experiment.evaluate()
 figures.mistakes_by_distance(ranked[:, 0], labels, experiment.cost)
 plt.show()
+
+# %% [markdown] tags=["caption"]
+# The mistakes by tree distance, beside those of guessing at random.
+# <!-- alt: Bars of the share of mistakes at each tree distance, beside random guessing. -->
 
 # %% [markdown]
 # ## The record

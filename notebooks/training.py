@@ -210,8 +210,8 @@ pd.DataFrame(both).T[["accuracy", "hierarchical_cost"]].round(2)
 # its two tables has 13 rows, 5 sizes and 5 seeds, which makes 325 runs, so speed matters.
 #
 # ```{warning}
-# hproto's CUDA path has not been run: no GPU was at hand. What follows says why each measure should help on
-# one. The speed-ups that have been measured are all from a CPU, and stand on the
+# hproto's CUDA path has not been run. What follows says why each measure should help on a GPU. The
+# speed-ups that have been measured are all from a CPU, and stand on the
 # [performance page](../book/manual/performance.md). `make bench` measures your own machine.
 # ```
 #

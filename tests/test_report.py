@@ -69,8 +69,8 @@ def test_differences_are_paired_and_bold_only_when_clear():
     section = sections(ROWS)[0]
     page = parsed(differences_table(section, next(iter(section.runs))))
     assert lines(page)[1:] == [
-        ["cHPS 1/K, weak", "+2.00 −0.48 to +4.48 (3)"],
-        ["CE", "+8.00 +3.03 to +12.97 (3)"],
+        ["cHPS 1/K, weak", "+2.00 [−0.48 to +4.48] (3)"],
+        ["CE", "+8.00 [+3.03 to +12.97] (3)"],
     ]
     assert [mark.text for mark in page("b")] == ["+8.00"]
 
@@ -136,7 +136,7 @@ def test_the_report_of_an_unfinished_sweep(tmp_path):
     page = BeautifulSoup(html, "html.parser")
     assert "Finished runs: 13." in page.text and ODD in page.text
     assert ["CE", f"{record['metrics']['accuracy']:.2f} (1)"] in lines(page)
-    assert ["CE", "+8.00 +3.03 to +12.97 (3)"] in lines(page) and "paper 16.84" in page.text
+    assert ["CE", "+8.00 [+3.03 to +12.97] (3)"] in lines(page) and "paper 16.84" in page.text
     # Accuracy for three tables, cost and differences for two each, and one beside the paper.
     assert len(page.article("img")) == len(page("figcaption")) == 8
     assert all(" " in image["alt"] for image in page.article("img"))

@@ -43,6 +43,17 @@ def test_math_and_images_show_and_fit_a_phone(page, source):
 
 
 @pytest.mark.parametrize("source", SOURCES)
+def test_every_figure_has_a_caption(html, source):
+    images = parsed(html / address(source)).select("article img")
+    assert [image["alt"] for image in images if not image.css.closest("figure:has(figcaption)")] == []
+
+
+def test_a_computed_sentence_is_set_like_the_prose_around_it(page):
+    page.goto(address(TOC["root"]))
+    expect(page.locator(".pasted-text")).to_have_css("font-weight", "400")
+
+
+@pytest.mark.parametrize("source", SOURCES)
 def test_every_internal_link_leads_somewhere(html, source):
     file = html / address(source)
     for link in parsed(file).select("a[href]"):
