@@ -53,6 +53,7 @@ from booktools.studies import (
     difference_cell,
     joint_verdict,
     label,
+    listed,
     load_studies,
     printed_difference,
     progress_table,
@@ -430,6 +431,23 @@ groups = [
 header = ["Row", "Accuracy (points; higher is better)", "Hierarchical cost (edges; lower is better)"]
 Table(f"Each row minus the default: {basis}", header, groups, DIFFERENCE_NOTE)
 
+# %% tags=["remove-input"]
+stalled = {  # the thresholds at which every run ended with next to no loss, and yet hardly above guessing
+    str(gamma): max(run["accuracy"] for run in runs)
+    for gamma in thresholds
+    if (runs := study.runs(chps(gamma, "full")))
+    and all(run.get("train_loss", math.inf) < 0.05 and run["accuracy"] < 300 / len(cost) for run in runs)
+}
+if stalled:
+    display(
+        Markdown(
+            f"**Too high a threshold stops the learning.** At {listed(list(stalled))}, the training loss "
+            f"fell almost to zero, and no run passed {max(stalled.values()):.1f}%, where guessing gives "
+            f"{100 / len(cost):.0f}%. Above chance, the network can satisfy Eq. 3 without classifying: it "
+            "makes all classes about equally likely, and every rival is pruned."
+        )
+    )
+
 # %% [markdown]
 # ## Advice
 #
@@ -445,14 +463,15 @@ def advice(rows, metric):
     if not found:
         return "keep the default. *Untested:* no alternative has been run."
     winners = [name for name in found if side(found[name].overall) == better]
-    best = max(winners or found, key=lambda name: better * found[name].overall.mean)
+    undecided = [name for name in found if side(found[name].overall) == 0]
+    best = max(winners or undecided or found, key=lambda name: better * found[name].overall.mean)
     missing = len(rows) - len(found)
     rest = f" Not yet run: {counted(missing, 'alternative')}." if missing else ""
     if winners:
         return f"use **{best}**. *Clear:* it differs from the default by {found[best]}.{rest}"
-    if all(side(difference.overall) == -better for difference in found.values()):
+    if not undecided:
         return f"keep the default. *Clear:* it beats every alternative measured.{rest}"
-    return f"keep the default. *Unsure:* the strongest rival, {best}, differs by {found[best]}.{rest}"
+    return f"keep the default. *Unsure:* {best} may do as well, with a difference of {found[best]}.{rest}"
 
 
 advised = {

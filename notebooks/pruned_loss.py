@@ -452,8 +452,9 @@ check(pruned_loss)
 # %% [markdown] tags=["solution"]
 # **Solution.** In 64 dimensions a random direction is nearly at right angles to every prototype, so all the
 # probabilities start close to $1/K$. By $1.5/K$ few embeddings keep a class, and by $2/K$ none does. The
-# loss is then $-\log 1 = 0$, with no gradient, and the network never starts to learn. hproto warns when this
-# happens.
+# loss is then $-\log 1 = 0$, with no gradient, and the network never starts to learn. A threshold just above
+# $1/K$ is no safer, since the network can reach zero loss by making all classes equally likely. hproto
+# warns when either happens.
 
 # %% tags=["solution"]
 torch.manual_seed(seed)

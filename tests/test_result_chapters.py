@@ -116,6 +116,27 @@ def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
     assert question.advised["Prototypes", "hierarchical_cost"].startswith("use **cHPS 1/K, weak")
 
 
+def test_the_advice_tells_a_doubtful_threshold_from_a_worse_one_and_a_stalled_one(tmp_path, chapter):
+    made_up(tmp_path, lambda name, run: False)
+    accuracies = {"1/K": [25, 25, 25], "0.8/K": [23.9, 24, 24.1], 0: [20, 23, 26], "2/K": [1, 1.4, 1]}
+    rows = [
+        row(
+            accuracy,
+            4,
+            {"train_loss": 0 if gamma == "2/K" else 3},
+            dataset="cifar100",
+            gamma=gamma,
+            seed=seed,
+        )
+        for gamma, seeds in accuracies.items()
+        for seed, accuracy in enumerate(seeds)
+    ]
+    stored(tmp_path / "ablations", rows)
+    question = chapter("open_question", tmp_path)
+    assert "*Unsure:* cHPS 0, full may do as well" in question.advised["Threshold", "accuracy"]
+    assert "At 2/K, the training loss fell almost to zero, and no run passed 1.4%" in question.shown
+
+
 def lead_over_cross_entropy(leads):
     """From the lead of the default row at each (seed, shots)."""
     rows = [row(50, loss="ce", seed=seed, shots=at) for seed, at in leads]
