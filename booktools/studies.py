@@ -14,7 +14,7 @@ from hproto.markup import Cell, Table
 from hproto.result_tables import bracketed_interval, interval_text, signed
 from hproto.results import DEFINING, Row, read_rows
 from hproto.settings import Settings
-from hproto.summaries import Estimate, Section, by_draw, estimate, method_of, paper_results, sections
+from hproto.summaries import Estimate, Section, by_draw, estimate, method_of, paper_results, sections, side
 
 RESULTS = Path(__file__).resolve().parents[1] / "book" / "results"
 DATASET_NAMES = {"cifar100": "CIFAR-100", "cub200": "CUB-200-2011", "cub50": "50 CUB species"}
@@ -87,12 +87,6 @@ class Difference:
         if found.interval is None:
             return f"{signed(found.mean)} (one seed, so no interval)"
         return f"{signed(found.mean)} (95% interval {interval_text(found)}, {found.count} seeds)"
-
-
-def side(found: Estimate) -> int:
-    """1 if the 95% interval lies above zero, −1 if below, and otherwise 0."""
-    low, high = found.interval or (0, 0)
-    return (low > 0) - (high < 0)
 
 
 def verdict(found: Difference | None) -> str:

@@ -20,6 +20,7 @@ from hproto.summaries import (
     columns,
     paper_results,
     papers_cells,
+    side,
 )
 
 MISSING = Cell("–")
@@ -55,8 +56,7 @@ def difference_cell(found: Estimate | None) -> Cell:
         return MISSING
     if found.interval is None:
         return Cell(signed(found.mean), [f"({found.count})"])
-    low, high = found.interval
-    return Cell(signed(found.mean), [bracketed_interval(found), f"({found.count})"], bold=low > 0 or high < 0)
+    return Cell(signed(found.mean), [bracketed_interval(found), f"({found.count})"], bold=side(found) != 0)
 
 
 def _layout(title: str, cells: Estimates, show: Callable[[Method, Shots], Cell], note: str) -> Table:

@@ -53,6 +53,12 @@ def estimate(values: Iterable[float]) -> Estimate | None:
     return Estimate(fmean(found), stdev(found) if len(found) > 1 else None, len(found)) if found else None
 
 
+def side(found: Estimate) -> int:
+    """1 if the 95% interval lies above zero, −1 if below, and otherwise 0."""
+    low, high = found.interval or (0, 0)
+    return (low > 0) - (high < 0)
+
+
 def by_draw(runs: Iterable[Row], metric: str) -> dict[tuple[int, str | None], float]:
     """One cell's values by seed and draw, from the runs that measured this metric."""
     measured = (run for run in runs if math.isfinite(run.get(metric, math.nan)))

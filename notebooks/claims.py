@@ -45,7 +45,6 @@ from booktools.studies import (
     load_studies,
     printed_difference,
     printed_wins,
-    side,
     verdict,
 )
 from hproto.figures import use_style
@@ -53,6 +52,7 @@ from hproto.markup import Cell, Table
 from hproto.recipes import quick_recipe
 from hproto.result_plots import interval_plot
 from hproto.result_tables import signed
+from hproto.summaries import side
 
 use_style()
 studies = load_studies(results)

@@ -57,7 +57,6 @@ from booktools.studies import (
     load_studies,
     printed_difference,
     progress_table,
-    side,
     verdict,
 )
 from hproto.figures import HIERARCHY_COLOURS, PALETTE, use_style
@@ -65,6 +64,7 @@ from hproto.markup import Cell, Table
 from hproto.metrics import pruning_by_distance
 from hproto.result_plots import interval_plot
 from hproto.result_tables import signed
+from hproto.summaries import side
 
 use_style()
 studies = load_studies(results)
