@@ -1,7 +1,6 @@
 """One run, step by step: prototypes, training, evaluation and the record."""
 
 import platform
-import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import cached_property, partial
@@ -20,8 +19,9 @@ from hproto.devices import hardware_name, pick_device, pick_precision
 from hproto.images import Sample, load_images
 from hproto.inference import best_guesses, frozen_features
 from hproto.networks import Classifier
+from hproto.notes import note, noting
 from hproto.plan import make_plan
-from hproto.prototypes import distortion_loss, learn_prototypes, uniform_loss
+from hproto.prototypes import distortion_loss, learn_prototypes, slow_placing, uniform_loss
 from hproto.records import FORMAT, RECORD, Record, read_record, write_run
 from hproto.settings import CUSTOM_LOSS, Settings
 from hproto.training import Epoch, Trainer
@@ -56,7 +56,8 @@ class Experiment:
         self.precision = "float32" if settings.frozen else chosen
         if settings.threads:
             torch.set_num_threads(settings.threads)
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as doubts:
+        self.notes: list[str] = []
+        with noting(self.notes):
             self.plan = make_plan(settings)
         self.cost = self.plan.tree.cost_matrix()
         self.folder = Path(settings.out or Path("runs", self.plan.run_name)).expanduser()
@@ -67,15 +68,9 @@ class Experiment:
         # A function may change under the same name, so a run with one never resumes.
         self.checkpoint = None if loss else self.folder / f"checkpoint-{self.plan.run_id}.pt"
         self.history: list[Epoch] = []
-        self.notes: list[str] = []
         self._started = False
-        for note in [*(str(doubt.message) for doubt in doubts or ()), *self.plan.notes]:
-            self._note(note)
-
-    def _note(self, note: str) -> None:
-        if note not in self.notes:
-            self.notes.append(note)
-            warnings.warn(note, stacklevel=3)
+        for text in self.plan.notes:
+            note(self.notes, text)
 
     def labels(self, samples: Sequence[Sample]) -> Tensor:
         """The N labels of these samples, joined to the tree by name."""
@@ -90,7 +85,10 @@ class Experiment:
             return None
         options = {name: getattr(settings, name) for name in ("weakening", "distance")}
         options = {name: value for name, value in options.items() if value is not None}
-        placed = learn_prototypes(self.cost, settings.hierarchy, settings.dim, settings.seed, **options)
+        if slow := slow_placing(len(self.cost)):
+            note(self.notes, slow)  # Before the wait, which noting would hold it back for.
+        with noting(self.notes):
+            placed = learn_prototypes(self.cost, settings.hierarchy, settings.dim, settings.seed, **options)
         if settings.shuffle_tree:  # The same geometry, dealt to the classes at random.
             placed = placed[
                 torch.randperm(len(placed), generator=torch.Generator().manual_seed(settings.seed))
@@ -139,7 +137,7 @@ class Experiment:
         )
         # At gamma of 1/K or less, each mistake leaves a survivor. Here nine in ten leave none.
         if gamma is not None and sum(pruning["survivors"].values()) < 0.1 * (1 - entry["accuracy"] / 100):
-            self._note(losses.PRUNED_EVERYTHING)
+            note(self.notes, losses.PRUNED_EVERYTHING)
         return entry | {name: {str(at): value for at, value in row.items()} for name, row in pruning.items()}
 
     def trainer(self) -> Trainer:

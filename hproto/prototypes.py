@@ -101,6 +101,13 @@ def spreading_steps(start: Tensor, rate: float = 5e-3) -> Iterator[Tensor]:
     return _descend(start, uniform_loss, torch.optim.SGD, lr=rate * len(start) / 100, momentum=0.9)
 
 
+def slow_placing(count: int) -> str | None:
+    """A warning about the wait, if there are enough prototypes to need one."""
+    if count > MANY_CLASSES:
+        return f"placing {count:,} prototypes takes minutes to hours, since the work grows as K²"
+    return None
+
+
 def learn_prototypes(
     cost: Tensor,
     hierarchy: str = "weak",
@@ -127,11 +134,8 @@ def learn_prototypes(
         raise ValueError(f"dim is {dim}; a sphere needs at least 2")
     if not 0 <= weakening <= 1:
         raise ValueError(f"weakening is {weakening}; it must lie between 0 and 1")
-    if len(cost) > MANY_CLASSES:
-        warnings.warn(
-            f"placing {len(cost):,} prototypes takes minutes to hours, since the work grows as K²",
-            stacklevel=2,
-        )
+    if slow := slow_placing(len(cost)):
+        warnings.warn(slow, stacklevel=2)
     start = normalize(torch.randn(len(cost), dim, generator=torch.Generator().manual_seed(seed)), dim=1)
 
     def converged(steps: Iterator[Tensor]) -> Tensor:

@@ -18,7 +18,8 @@ from hproto.checking import Run, check_runs
 from hproto.files import cache_folder
 from hproto.grid import read_grid
 from hproto.jobs import Outcomes, run_here
-from hproto.records import RECORD
+from hproto.notes import noting
+from hproto.records import RECORD, read_record
 from hproto.results import RUNS, TABLE, add_rows, folder_rows, read_rows, run_row
 
 BAR = "{n_fmt}/{total_fmt} runs |{bar}| {desc}, {elapsed} spent, {remaining} left"
@@ -65,7 +66,8 @@ def _clear_the_way(folder: Path, runs: Sequence[Run]) -> None:
         file.unlink()
 
 
-def _gather(outcomes: Outcomes, folder: Path, done: int, total: int) -> dict[str, str]:
+def _gather(outcomes: Outcomes, folder: Path, done: int, total: int, said: list[str]) -> dict[str, str]:
+    """Enter each run in the table as it ends, and pass on those of its notes that were not ``said``."""
     failures: dict[str, str] = {}
     bar = tqdm(desc=f"{done} done, 0 failed", total=total, initial=done, bar_format=BAR, smoothing=0)
     with bar, closing(outcomes):
@@ -78,6 +80,9 @@ def _gather(outcomes: Outcomes, folder: Path, done: int, total: int) -> dict[str
                 row = run_row(folder / RUNS / run.name)
                 bar.write(f"done    {run.name}: accuracy {row['accuracy']:.2f}%")
                 sys.stdout.flush()
+                for note in read_record(folder / RUNS / run.name)["notes"]:
+                    if not any(warning.endswith(note) for warning in said):
+                        warnings.warn(f"{run.name}: {note}", stacklevel=1)
                 try:
                     add_rows(folder, [row])
                 except (OSError, ValueError) as error:
@@ -110,7 +115,9 @@ def sweep(grid: Path, folder: Path, jobs: int = 1, scheduler: str | None = None)
     Raises:
         ValueError: Before anything runs, for a fault in the grid, its data or the table.
     """
-    runs = check_runs(read_grid(grid), _done(folder), download=not scheduler, here=not scheduler)
+    said: list[str] = []
+    with noting(said):
+        runs = check_runs(read_grid(grid), _done(folder), download=not scheduler, here=not scheduler)
     notebook = jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb")
     with _alone_in(folder):
         add_rows(folder, folder_rows(folder))
@@ -125,6 +132,6 @@ def sweep(grid: Path, folder: Path, jobs: int = 1, scheduler: str | None = None)
             outcomes = run_on_cluster(notebook, waiting, folder / RUNS, scheduler)
         else:
             outcomes = run_here(notebook, waiting, folder / RUNS, jobs)
-        failures = _gather(outcomes, folder, len(runs) - len(waiting), len(runs))
+        failures = _gather(outcomes, folder, len(runs) - len(waiting), len(runs), said)
         add_rows(folder, folder_rows(folder))  # Any that the table could not take earlier.
         return failures

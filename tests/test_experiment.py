@@ -132,6 +132,24 @@ def test_a_gamma_that_prunes_everything_is_noted():
     assert run()["notes"] == []
 
 
+def test_weak_prototypes_that_stop_short_are_noted(monkeypatch):
+    monkeypatch.setattr(hproto.prototypes, "MAX_WEAK_STEPS", 1)
+    with pytest.warns(UserWarning, match="weak prototypes stopped"):
+        (note,) = run(hierarchy="weak")["notes"]
+    assert note.startswith("weak prototypes stopped")
+
+
+def test_the_warning_of_a_long_wait_comes_before_it_and_once(monkeypatch, recwarn):
+    def fitting(*given):
+        assert "placing 10 prototypes" in str(recwarn[0].message)
+        return real(*given)
+
+    real = hproto.prototypes.fitting_steps
+    monkeypatch.setattr(hproto.prototypes, "fitting_steps", fitting)
+    monkeypatch.setattr(hproto.prototypes, "MANY_CLASSES", 9)
+    assert experiment().prototypes is not None and len(recwarn) == 1
+
+
 def test_shuffling_the_tree_keeps_the_geometry_and_loses_the_meaning():
     true, shuffled = experiment(), experiment(shuffle_tree=True)
     assert sorted(true.prototypes.tolist()) == sorted(shuffled.prototypes.tolist())

@@ -128,3 +128,12 @@ def test_a_run_whose_images_change_under_it_is_not_passed_off_as_the_one_asked_f
     (record,) = Path("out/runs").glob("*/result.json")
     assert [row["run_id"] for row in table()] == [json.loads(record.read_text())["run_id"]]
     assert "1 done, 0 to do" in command(*SWEEP, "--dry-run")[1]
+
+
+def test_a_warning_from_training_names_its_run_and_one_about_the_data_comes_once(command):
+    write_study()
+    Path("grid.yml").write_text("{dataset: photos, taxonomy: tree.csv, shots: 6, epochs: 2, gamma: 1}")
+    status, _, errors = command(*SWEEP)
+    (run,) = Path("out/runs").iterdir()
+    assert status == 0 and f"warning: {run.name}: gamma prunes every wrong prototype" in errors
+    assert errors.count("fewer than 6 training images") == 1
