@@ -1,0 +1,27 @@
+"""The README's figures are typed, so they are checked here against the stored runs."""
+
+import re
+from pathlib import Path
+
+import pandas as pd
+
+from booktools.studies import RESULTS
+
+README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
+HEADLINE = README.partition("## Results")[2].partition("\n## ")[0]
+
+
+def test_the_headline_figures_are_the_means_of_the_stored_runs():
+    runs = pd.read_csv(RESULTS / "table1" / "results.csv", dtype={"gamma": str})
+    runs["row"] = runs[["loss", "gamma", "hierarchy"]].apply(lambda run: " ".join(run.dropna()), axis=1)
+    means = runs.groupby(["shots", "row"])[["accuracy", "hierarchical_cost"]].mean()
+    accuracy, cost = means["accuracy"], means["hierarchical_cost"]
+    assert accuracy[10].idxmax() == "hbl weak"
+    expected = [
+        *(accuracy[10, "hbl weak"], 17.13),
+        *(accuracy[10, "chps 1/K full"], 16.84),
+        *(accuracy[10, "ce"], 13.95),
+        *(accuracy[30, row] for row in ("ce", "chps 1/K full", "chps 1/K weak")),
+        *(cost[10, row] for row in ("chps 1/K full", "ce")),
+    ]
+    assert re.findall(r"\d+\.\d+", HEADLINE) == [f"{figure:.2f}" for figure in expected]
