@@ -160,6 +160,15 @@ class Study:
         """Its tables, as ``hproto report`` sorts them."""
         return sections(self.rows)
 
+    @property
+    def precisions(self) -> dict[tuple[int, int], set[str]]:
+        """For each seed and size, the precisions in which its runs were trained."""
+        found: dict[tuple[int, int], set[str]] = {}
+        for run in self.rows:
+            if run.get("precision") and not run["frozen"]:  # A frozen backbone is always run in float32.
+                found.setdefault((run["seed"], run["shots"]), set()).add(run["precision"])
+        return found
+
     def runs(self, choice: Choice) -> list[Row]:
         """The runs with these settings, the grid's dataset and recipe, and every other default."""
         wanted = Settings.parse(

@@ -31,7 +31,7 @@ from statistics import median
 from IPython.display import Markdown, display
 from myst_nb import glue
 
-from booktools.studies import counted, load_studies, progress_table
+from booktools.studies import counted, listed, load_studies, progress_table
 from hproto.markup import Cell, Table
 from hproto.recipes import paper_recipe, quick_recipe
 from hproto.settings import Settings
@@ -116,6 +116,19 @@ if groups:
     display(Table("Training time of the stored runs", header, groups, note))
 if untimed := [f"`{study.name}`" for study in studies.values() if not study.rows]:
     display(Markdown(f"With no stored run, these have no measured cost: {', '.join(untimed)}."))
+
+# %% [markdown]
+# Our tables pool the runs of all machines. A processor with bfloat16 trains in it, and any other in float32;
+# the loss is float32 in both. We have not measured whether that shifts accuracy. A shift common to all rows
+# would cancel in a paired difference, unless the two runs of the pair differ in precision.
+
+# %% tags=["remove-input"]
+mixtures = []
+for study in studies.values():
+    draws = sorted(study.precisions.items(), key=str)
+    if mixed := [f"seed {seed} at {at} a class" for (seed, at), kinds in draws if len(kinds) > 1]:
+        mixtures.append(f"In `{study.name}`, that can happen for {listed(mixed)}.")
+Markdown(" ".join(mixtures) or "No stored study has such a pair.")
 
 # %% [markdown]
 # ## Checking one row

@@ -137,6 +137,19 @@ def test_the_advice_tells_a_doubtful_threshold_from_a_worse_one_and_a_stalled_on
     assert "At 2/K, the training loss fell almost to zero, and no run passed 1.4%" in question.shown
 
 
+def test_draws_whose_runs_differ_in_precision_are_named(tmp_path, chapter):
+    made_up(tmp_path, lambda name, run: False)
+    trained = {0: ["bfloat16", "bfloat16"], 1: ["bfloat16", "float32"], 2: ["float32", "float32"]}
+    rows = [
+        row(20, extra={"precision": precision}, dataset="cifar100", loss=loss, seed=seed)
+        for seed, precisions in trained.items()
+        for loss, precision in zip(("chps", "ce"), precisions, strict=True)
+    ]
+    stored(tmp_path / "table1", rows)
+    mixtures = chapter("reproducing", tmp_path).mixtures
+    assert mixtures == ["In `table1`, that can happen for seed 1 at 10 a class."]
+
+
 def lead_over_cross_entropy(leads):
     """From the lead of the default row at each (seed, shots)."""
     rows = [row(50, loss="ce", seed=seed, shots=at) for seed, at in leads]
