@@ -106,7 +106,7 @@ for study in studies.values():
                 [Cell(study.name, aside=how), str(at), str(number), str(len(seconds))]
                 + [duration(median(seconds)), duration(sum(seconds))]
                 for (at, how, number), seconds in sorted(
-                    times.items(), key=lambda item: str(item[0][0]).zfill(9)
+                    times.items(), key=lambda item: (str(item[0][0]).zfill(9), *item[0][1:])
                 )
             ]
         )
