@@ -11,10 +11,14 @@ README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
 HEADLINE = README.partition("## Results")[2].partition("\n## ")[0]
 
 
-def test_the_headline_figures_are_the_means_of_the_stored_runs():
-    runs = pd.read_csv(RESULTS / "table1" / "results.csv", dtype={"gamma": str})
+def stored_means(study):
+    runs = pd.read_csv(RESULTS / study / "results.csv", dtype={"gamma": str})
     runs["row"] = runs[["loss", "gamma", "hierarchy"]].apply(lambda run: " ".join(run.dropna()), axis=1)
-    means = runs.groupby(["shots", "row"])[["accuracy", "hierarchical_cost"]].mean()
+    return runs.groupby(["shots", "row"])[["accuracy", "hierarchical_cost"]].mean()
+
+
+def test_the_headline_figures_are_the_means_of_the_stored_runs():
+    means, birds = stored_means("table1"), stored_means("cub50")["accuracy"]
     accuracy, cost = means["accuracy"], means["hierarchical_cost"]
     assert accuracy[10].idxmax() == "hbl weak"
     expected = [
@@ -23,5 +27,6 @@ def test_the_headline_figures_are_the_means_of_the_stored_runs():
         *(accuracy[10, "ce"], 13.95),
         *(accuracy[30, row] for row in ("ce", "chps 1/K full", "chps 1/K weak")),
         *(cost[10, row] for row in ("chps 1/K full", "ce")),
+        *(birds[10, row] for row in ("chps 1/K full", "ce", "chps 1/K uniform")),
     ]
     assert re.findall(r"\d+\.\d+", HEADLINE) == [f"{figure:.2f}" for figure in expected]
