@@ -272,7 +272,7 @@ def against_cross_entropy(study, metric, better):
         if names := [f"*{name}*" for name, cell in found.items() if side(cell) == sign]:
             text += f" {words} {'all of them' if len(names) == len(found) > 1 else listed(names, '; ')}."
     if unclear := sum(side(cell) == 0 for cell in found.values()):
-        text += f" The intervals leave {counted(unclear, 'comparison')} undecided."
+        text += f" Our runs leave {counted(unclear, 'comparison')} undecided."
     return text
 
 
