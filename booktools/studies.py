@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from statistics import fmean
@@ -42,6 +42,7 @@ PROTOTYPE_ROWS = [
     for loss in PROTOTYPE_LOSSES.values()
     for hierarchy in ("full", "weak", "uniform")
 ]
+ROWS = [*PROTOTYPE_ROWS, CROSS_ENTROPY]
 
 
 def label(choice: Choice) -> str:
@@ -168,6 +169,24 @@ class Study:
             if run.get("precision") and not run["frozen"]:  # A frozen backbone is always run in float32.
                 found.setdefault((run["seed"], run["shots"]), set()).add(run["precision"])
         return found
+
+    def evened(self) -> Study:
+        """Without the seeds that only some rows of a size have, so that its means compare like with like."""
+        seeds: dict[Any, dict[tuple[Any, ...], set[int]]] = {}
+        for run in self.rows:
+            row = tuple(run[name] for name in DEFINING if name != "seed")
+            seeds.setdefault(run["shots"], {}).setdefault(row, set()).add(run["seed"])
+        shared = {at: set.intersection(*rows.values()) for at, rows in seeds.items()}
+        return replace(self, rows=[run for run in self.rows if run["seed"] in shared[run["shots"]]])
+
+    def mean(self, choice: Choice, shots: int, metric: str = "accuracy") -> Estimate | None:
+        """A cell's mean over its seeds."""
+        return estimate(by_draw(self.runs(choice | {"shots": shots}), metric).values())
+
+    def best(self, shots: int) -> tuple[Choice, Estimate] | None:
+        """The most accurate of the paper's rows at this size, and its mean."""
+        cells = [(row, found) for row in ROWS if (found := self.mean(row, shots))]
+        return max(cells, key=lambda cell: cell[1].mean, default=None)
 
     def runs(self, choice: Choice) -> list[Row]:
         """The runs with these settings, the grid's dataset and recipe, and every other default."""

@@ -23,7 +23,8 @@
 # - **How far do the same losses and prototypes go with cheaper training?** That is the `quick` recipe. Its
 #   figures are not a reproduction, whatever their size.
 #
-# Nothing is trained here. The page is computed from the stored tables each time the book is built.
+# Nothing is trained here. The page is computed from the stored tables each time the book is built. A seed
+# joins a column once all of that column's rows have it.
 
 # %% tags=["parameters", "remove-cell"]
 results = None  # a folder of studies; by default the book's own, book/results
@@ -40,8 +41,7 @@ from myst_nb import glue
 from booktools.studies import (
     CROSS_ENTROPY,
     PROPOSAL,
-    PROTOTYPE_ROWS,
-    counted,
+    ROWS,
     label,
     listed,
     load_studies,
@@ -52,26 +52,12 @@ from hproto.figures import HIERARCHY_COLOURS, use_style
 from hproto.markup import Cell, Table
 from hproto.result_plots import against_shots
 from hproto.result_tables import paper_table, results_table, signed
-from hproto.summaries import METRICS, estimate
+from hproto.summaries import METRICS
 
 use_style()
 studies = load_studies(results)
-faithful, quick, birds, table2 = (
-    studies[name] for name in ("table1-paper", "table1", "cub50", "table2-paper")
-)
-ROWS = [*PROTOTYPE_ROWS, CROSS_ENTROPY]
-
-
-def ours(study, row, shots, metric="accuracy"):
-    """A cell's mean over its seeds, or None."""
-    return estimate(run[metric] for run in study.runs(row | {"shots": shots}))
-
-
-def our_best(shots):
-    """The best quick row among those with the most seeds, its cell, and how many such rows there are."""
-    cells = [(row, found) for row in ROWS if (found := ours(quick, row, shots))]
-    rivals = [(row, found) for row, found in cells if found.count == max(cell.count for _, cell in cells)]
-    return (*max(rivals, key=lambda rival: rival[1].mean), len(rivals)) if rivals else None
+reported = [studies[name] for name in ("table1-paper", "table1", "cub50", "table2-paper")]
+faithful, quick, birds, table2 = (study.evened() for study in reported)
 
 
 def papers_best(shots):
@@ -96,26 +82,22 @@ SIZES = list(printed("cifar100", PROPOSAL))
 fewest = min(SIZES)
 setting = f"On CIFAR-100 with {fewest} training images a class, from scratch,"
 to_beat = f"{papers_best(fewest)[1]:.2f}%"
-if best := our_best(fewest):
-    row, found, rivals = best
+if best := quick.best(fewest):
+    row, found = best
     name = "plain cross-entropy" if row == CROSS_ENTROPY else f"the row “{label(row)}”"
-    among = "our best row" if rivals == len(ROWS) else "the best of our rows with the most seeds"
     mean = f"mean of {found.count} runs" if found.count > 1 else "1 run"
     headline = (
-        f"{setting} the quick recipe reaches {found.mean:.2f}% test accuracy with {name} ({mean}; {among}), "
-        f"against the paper’s best of {to_beat}. That recipe has another network and training, and a lead "
-        "that comes from it or from cross-entropy is not credited to the paper’s method."
+        f"{setting} we reach {found.mean:.2f}% test accuracy with {name} ({mean}; our best row), against "
+        f"the paper’s best of {to_beat}. We use another network and training, the quick recipe, so this is "
+        "not a reproduction, and the lead is not credited to the paper’s method."
     )
-    if row != CROSS_ENTROPY and (plain := ours(quick, CROSS_ENTROPY, fewest)):
-        headline += (
-            f" Under the same recipe, plain cross-entropy reaches {plain.mean:.2f}% "
-            f"({counted(plain.count, 'run')})."
-        )
+    if row != CROSS_ENTROPY and (plain := quick.mean(CROSS_ENTROPY, fewest)):
+        headline += f" Under that recipe, plain cross-entropy reaches {plain.mean:.2f}% on the same images."
 else:
     headline = f"{setting} the paper’s best test accuracy is {to_beat}. We have no run at that size yet."
 glue("headline", headline, display=False)
 display(Markdown(f"> {headline}"))
-progress_table([faithful, quick, birds, table2])
+progress_table(reported)
 
 # %% [markdown]
 # ## What the paper reports
@@ -134,14 +116,16 @@ paper_table("cifar100")
 # This study trains the paper's ResNet-18 {cite:p}`he2016` with the settings that the paper states. We had to
 # supply the rest, and [Reproducing](reproducing.py) lists each choice. The runs are slow, so the study is one
 # column and one seed. A single run can differ from the mean of five by the spread that the paper prints, or
-# more, so the test is the average gap over the cHPS and CE rows. We call it a match within one point.
+# more, so the test is the average gap over the cHPS and CE rows. We call it a match within one point. These
+# rows share one draw of images, and averaging does not remove its luck. HBL's schedule is cut short, so its
+# row is not like for like.
 
 # %% tags=["remove-input"]
 like_for_like = [row for row in ROWS if row["loss"] in ("chps", "ce")]
 gaps = [
     found.mean - printed("cifar100", row)[fewest]
     for row in like_for_like
-    if (found := ours(faithful, row, fewest))
+    if (found := faithful.mean(row, fewest))
 ]
 if not gaps:
     reproduction = "**Not yet measured.** We have not shown that the paper's figures come out again."
@@ -153,6 +137,7 @@ else:
         f"{len(like_for_like)} rows, ours minus the paper's averages {signed(fmean(gaps))} points. "
         f"The single gaps go from {signed(min(gaps))} to {signed(max(gaps))}."
     )
+glue("reproduction", reproduction.replace("**", "").replace("'", "’"), display=False)
 Markdown(reproduction)
 
 # %% [markdown]
@@ -161,7 +146,8 @@ Markdown(reproduction)
 # The losses, the prototypes and the test images stay as they were. The network is smaller, the schedule
 # shorter, and the optimiser and augmentation newer. A test image's scores are averaged with those of its
 # mirror image. Compare the rows with each other to learn about the method. Compare them with the paper's only
-# to learn what the recipe is worth.
+# to learn what the recipe is worth. It was [tuned on validation images](../book/manual/parameters.md#quick),
+# mostly with the pruned loss and full prototypes.
 #
 # ### Accuracy
 
@@ -186,9 +172,9 @@ show_plots(quick)
 # %% tags=["remove-input"]
 lines, leads = [], {}
 for shots in SIZES:
-    if best := our_best(shots):
-        (row, found, _), (their_row, theirs) = best, papers_best(shots)
-        same = ours(quick, their_row, shots)
+    if best := quick.best(shots):
+        (row, found), (their_row, theirs) = best, papers_best(shots)
+        same = quick.mean(their_row, shots)
         leads[shots] = found.mean - theirs
         parts = [signed(same.mean - theirs), signed(found.mean - same.mean)] if same else ["–", "–"]
         mine = Cell(f"{found.mean:.2f}", [f"({found.count})"], label(row))
@@ -198,14 +184,13 @@ for shots in SIZES:
 if leads:
     header = ["Images a class", "Our best", "The paper's best", "Gap", "From the recipe", "From the row"]
     note = (
-        "Our best is taken among the rows with the most seeds, whose number is in brackets. It is "
-        "picked on the test images, as the paper's is, which flatters both a little. "
-        "A dash: we have not run the paper's best row yet."
+        "In brackets: the number of seeds. Our best is picked on the test images, as the paper's is, which "
+        "flatters both a little. A dash: we have not run the paper's best row yet."
     )
     display(Table("Accuracy (%) on CIFAR-100: the quick recipe against the paper", header, [lines], note))
     low, high = (signed(end(leads.values())) for end in (min, max))
     gap_summary = f"The gap is {low if low == high else f'between {low} and {high}'} points."
-    if by_cross_entropy := [shots for shots in leads if our_best(shots)[0] == CROSS_ENTROPY]:
+    if by_cross_entropy := [shots for shots in leads if quick.best(shots)[0] == CROSS_ENTROPY]:
         gap_summary += f" At {listed(by_cross_entropy)} a class, our best row is plain cross-entropy."
     if waiting := [shots for shots in SIZES if shots not in leads]:
         gap_summary += f" There is no run yet at {listed(waiting)} a class."
@@ -236,10 +221,10 @@ points = pd.DataFrame(
         "row": label(row),
         "loss": label(row).partition(",")[0],
         "prototypes": row.get("hierarchy", "none"),
-        **{metric: ours(quick, row, fewest, metric).mean for metric in METRICS},
+        **{metric: quick.mean(row, fewest, metric).mean for metric in METRICS},
     }
     for row in ROWS
-    if ours(quick, row, fewest)
+    if quick.mean(row, fewest)
 )
 if len(points) > 1:
     options = {"hue": "prototypes", "style": "loss", "palette": HIERARCHY_COLOURS | {"none": "0.25"}, "s": 70}
@@ -270,10 +255,28 @@ if len(points) > 1:
 #
 # ### A 50-species subset, with the `quick` recipe
 #
-# This study uses the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at a reduced size and
-# from scratch. **This is not the paper's Table 2.** With a quarter of the classes, guessing alone scores four
+# This study uses the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels and from
+# scratch. **This is not the paper's Table 2.** With a quarter of the classes, guessing alone scores four
 # times as much, so no figure here can be compared with one there. It asks whether the order of the rows
 # carries over to another tree.
+
+
+# %% tags=["remove-input"]
+def place(study, row, shots):
+    """A row's rank in its column, or None if the column is not whole."""
+    cells = [study.mean(other, shots) for other in ROWS]
+    return sum(cell.mean >= study.mean(row, shots).mean for cell in cells) if all(cells) else None
+
+
+ranks = [
+    f"- At {shots} a class, *{label(row)}* ranks {on_birds} of {len(ROWS)} on birds, "
+    f"and {on_cifar} on CIFAR-100."
+    for row in (PROPOSAL, CROSS_ENTROPY)
+    for shots in SIZES
+    if (on_birds := place(birds, row, shots)) and (on_cifar := place(quick, row, shots))
+]
+if ranks:
+    display(Markdown("\n".join(ranks)))
 
 # %% tags=["remove-input"]
 show_tables(birds)
@@ -292,7 +295,7 @@ show_plots(birds)
 
 # %% tags=["remove-input"]
 if table2.rows:
-    display(Markdown(f"Of the study that reruns it, {table2.progress} are done."))
+    display(Markdown(f"Of the study that reruns it, {studies['table2-paper'].progress} are done."))
     show_tables(table2)
 else:
     display(

@@ -84,20 +84,31 @@ def test_an_unfinished_study_decides_only_what_it_measured(tmp_path, chapter):
 
     made_up(tmp_path, keep)
     results, claims, question, reproducing = (chapter(name, tmp_path) for name in CHAPTERS)
-    assert results.quick.progress == "17 of 325 runs"
-    assert f"{results.ours(results.quick, CROSS_ENTROPY, 10).mean:.2f}%" in results.glued["headline"]
-    assert "plain cross-entropy (mean of 3 runs" in results.glued["headline"]
+    assert results.studies["table1"].progress == "17 of 325 runs"
+    assert f"{results.quick.mean(CROSS_ENTROPY, 10).mean:.2f}%" in results.glued["headline"]
+    assert "plain cross-entropy (1 run" in results.glued["headline"]
     assert results.leads == {10: pytest.approx(23 - 17.13, abs=0.05)}
     ours = [claims.verdicts[claim, "table1"] for claim in claims.CLAIMS]
     assert ours == ["undecided"] * 5 + ["fails", "undecided"]
     assert "Cross-entropy clearly wins** against *cHPS 1/K, full*." in claims.against_cross_entropy(
-        results.quick, "accuracy", 1
+        results.studies["table1"], "accuracy", 1
     )
     assert "remains a hypothesis" in question.answer
     assert question.advised["Loss", "accuracy"].startswith("use **CE**")
     assert "Unsure" in question.advised["Prototypes", "accuracy"]
     assert "Untested" in question.advised["Temperature", "accuracy"]
     assert "Made-up CPU, 1 thread" in reproducing.shown and "17 min" in reproducing.shown
+
+
+def test_the_row_that_a_sweep_runs_first_does_not_take_the_headline(tmp_path, chapter):
+    def keep(name, run):
+        first = (run.gamma, run.hierarchy, run.shots) == ("1/K", "full", 10)
+        return name in ("table1", "cub50") and run.seed < (4 if first else 3)
+
+    results = chapter("results", made_up(tmp_path, keep))
+    assert "plain cross-entropy (mean of 3 runs" in results.glued["headline"]
+    assert "(4)" not in results.shown
+    assert "At 30 a class, *CE* ranks 1 of 13 on birds, and 1 on CIFAR-100." in results.shown
 
 
 def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
