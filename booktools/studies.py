@@ -9,6 +9,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from scipy.special import stdtr
+
 from hproto.grid import read_grid
 from hproto.markup import Cell, Table
 from hproto.result_tables import bracketed_interval, interval_text, signed
@@ -82,6 +84,22 @@ class Difference:
             return FAILS
         agreed = all(side(found) >= 0 for found in self.by_shots.values())
         return HOLDS if side(self.overall) > 0 and agreed else UNDECIDED
+
+    @property
+    def chance(self) -> float:
+        """Student's two-sided p-value against a true difference of zero. One seed shows nothing."""
+        found = self.overall
+        if not found.deviation:
+            return float(side(found) == 0)
+        return 2 * float(stdtr(found.count - 1, -abs(found.mean) * found.count**0.5 / found.deviation))
+
+    @property
+    def reversal(self) -> str:
+        """Where it is clearly positive and where clearly negative, if it is both."""
+        ahead, behind = (
+            [at for at, found in self.by_shots.items() if side(found) == sign] for sign in (1, -1)
+        )
+        return f"ahead at {listed(ahead)}, behind at {listed(behind)}" if ahead and behind else ""
 
     def __str__(self) -> str:
         found = self.overall
@@ -179,6 +197,15 @@ class Study:
         shared = {at: set.intersection(*rows.values()) for at, rows in seeds.items()}
         return replace(self, rows=[run for run in self.rows if run["seed"] in shared[run["shots"]]])
 
+    def at(self, shots: int) -> Study:
+        """With only the runs of one size."""
+        return replace(self, rows=[run for run in self.rows if run["shots"] == shots])
+
+    def plans(self, *choices: Choice) -> bool:
+        """Whether the grid has all these rows."""
+        grid = replace(self, rows=[settings.defining() for settings in self.planned])
+        return all(map(grid.runs, choices))
+
     def mean(self, choice: Choice, shots: int, metric: str = "accuracy") -> Estimate | None:
         """A cell's mean over its seeds."""
         return estimate(by_draw(self.runs(choice | {"shots": shots}), metric).values())
@@ -241,7 +268,7 @@ def difference_cell(found: Difference | None, verdicts: bool = False) -> Cell:
         return Cell("–")
     sizes = f"{found.shots[0]} a class" if len(found.shots) == 1 else f"{len(found.shots)} sizes"
     details = [bracketed_interval(found.overall), f"({counted(found.overall.count, 'seed')}, {sizes})"]
-    aside = found.verdict if verdicts else ""
+    aside = "; ".join(filter(None, [found.verdict if verdicts else "", found.reversal]))
     return Cell(signed(found.overall.mean), details, aside, bold=side(found.overall) != 0)
 
 
@@ -263,9 +290,10 @@ def printed(dataset: str, choice: Choice) -> dict[Any, float]:
     return _printed(dataset).get(label(choice), {})
 
 
-def printed_difference(dataset: str, first: Choice, second: Choice) -> float:
-    """One of the paper's rows minus another, averaged over its columns."""
-    return fmean(printed(dataset, first).values()) - fmean(printed(dataset, second).values())
+def printed_difference(dataset: str, first: Choice, second: Choice, shots: Sequence[int] = ()) -> float:
+    """One of the paper's rows minus another, averaged over these columns, or else over all."""
+    ahead, behind = printed(dataset, first), printed(dataset, second)
+    return fmean(ahead[at] - behind[at] for at in shots or ahead)
 
 
 def printed_wins(winner: Choice, rivals: Sequence[Choice]) -> list[bool]:

@@ -16,12 +16,15 @@
 # # The claims
 #
 # {cite:t}`fonio2023` draw several conclusions from their two tables. This chapter checks each one twice:
-# against those tables, and against our own runs.
+# against those tables, and against our own runs. [Results](results.py) explains the names of the rows and the
+# two recipes.
 
 # %% tags=["parameters", "remove-cell"]
 results = None  # a folder of studies; by default the book's own, book/results
 
 # %% tags=["remove-input"]
+from dataclasses import replace
+
 import matplotlib.pyplot as plt
 from IPython.display import Markdown, display
 from myst_nb import glue
@@ -35,7 +38,8 @@ from booktools.studies import (
     PROPOSAL,
     PROTOTYPE_LOSSES,
     PROTOTYPE_ROWS,
-    UNMEASURED,
+    ROWS,
+    UNDECIDED,
     chps,
     counted,
     difference_cell,
@@ -75,9 +79,7 @@ CLAIMS = {
     "2. Weak is best for cHPS 0 and HPS": prefers(["cHPS 0", "HPS"], "weak", "full", "uniform"),
     "3. HBL prefers full to weak": prefers(["HBL"], "full", "weak"),
     "4. Pruning helps": [(chps("1/K", name), [chps(0, name)]) for name in ("full", "weak", "uniform")],
-    "5. cHPS 1/K, full is the best row": [
-        (PROPOSAL, [row for row in [*PROTOTYPE_ROWS, CROSS_ENTROPY] if row != PROPOSAL])
-    ],
+    "5. cHPS 1/K, full is the best row": [(PROPOSAL, [row for row in ROWS if row != PROPOSAL])],
     "6. With pruning, weak is no better than full": prefers(["cHPS 1/K"], "full", "weak"),
 }
 
@@ -104,6 +106,11 @@ measured = {
 verdicts = {key: joint_verdict(map(verdict, found)) for key, found in measured.items()}
 
 
+def in_grid(claim, study):
+    """How many of a claim's comparisons a study will have when it is finished."""
+    return sum(study.plans(*pair) for pair in pairs(claim))
+
+
 def conclusion(claim, study):
     """A verdict, with the recipe, the data and the comparisons that it rests on."""
     found = [difference for difference in measured[claim, study.name] if difference]
@@ -122,9 +129,24 @@ def conclusion(claim, study):
     against = [f"*{name_of(*pair)}*" for pair, kind in zip(pairs(claim), each, strict=True) if kind == FAILS]
     if against:
         text += f" Clearly against it: {listed(against, '; ')}."
-    if missing := each.count(UNMEASURED):
+    contrary = [difference.chance for difference in found if difference.verdict == FAILS]
+    if contrary and min(contrary) * len(found) >= 0.05:
+        text += f" That is marginal: it would not survive a correction for {len(found)} comparisons."
+    if missing := in_grid(claim, study) - len(found):
         text += f" Not yet measured: {missing} more."
+    if outside := len(each) - in_grid(claim, study):
+        text += f" Not in this study: {outside} more."
     return text
+
+
+def our_cell(study, pair):
+    """Our difference. Under the paper's recipe, the paper's own at the same sizes goes with it."""
+    found = study.difference(*pair)
+    cell = difference_cell(found, verdicts=True)
+    if found and study.planned[0].recipe == "paper":
+        theirs = signed(printed_difference(study.dataset, *pair, found.shots))
+        return replace(cell, aside=f"{cell.aside}; paper {theirs}")
+    return cell
 
 
 def examine(number):
@@ -135,20 +157,36 @@ def examine(number):
         [
             name_of(*pair),
             *(signed(printed_difference(dataset, *pair)) for dataset in ("cifar100", "cub200")),
-            *(difference_cell(measured[claim, study.name][place], verdicts=True) for study in shown),
+            *(our_cell(study, pair) for study in shown),
         ]
-        for place, pair in enumerate(pairs(claim))
+        for pair in pairs(claim)
     ]
     header = ["Difference", *PAPERS_COLUMNS, *(Cell("Ours", aside=study.basis) for study in shown)]
     note = f"The paper's are means over its columns. {DIFFERENCE_NOTE if shown else ''}"
     display(Table(f"Claim {claim}: points of accuracy", header, [lines], note))
     theirs = f"- In the paper's own tables, the means agree with it in **{papers_tally(claim)}** cases."
     items = [theirs, *(conclusion(claim, study) for study in shown)]
-    if waiting := [study.basis for study in evidence if study not in shown]:
+    if waiting := [study.basis for study in evidence if study not in shown and in_grid(claim, study)]:
         items.append(f"- **Not yet measured** ({'; '.join(waiting)}).")
     display(Markdown("\n".join(items)))
 
 
+def overview(study):
+    """The claims by verdict, for the front page."""
+    names = {HOLDS: "Holding", FAILS: "Failing", UNDECIDED: "Undecided"}
+    sorted_claims = {
+        name: [f"“{claim.partition(' ')[2]}”" for claim in CLAIMS if verdicts[claim, study.name] == kind]
+        for kind, name in names.items()
+    }
+    parts = [f"{name}: {listed(claims)}." for name, claims in sorted_claims.items() if claims]
+    return " ".join(parts) or "None is measured yet."
+
+
+def verdict_cell(claim, study):
+    return verdicts[claim, study.name] if in_grid(claim, study) else "not in this study"
+
+
+glue("verdicts", overview(studies["table1"]), display=False)
 glue("smoothing", quick_recipe("ce", 32).label_smoothing, display=False)
 Table(
     "The verdicts",
@@ -157,19 +195,14 @@ Table(
         "The paper's tables",
         *(Cell("Ours", [study.basis], study.progress) for study in evidence),
     ],
-    [
-        [
-            [claim, papers_tally(claim), *(verdicts[claim, study.name] for study in evidence)]
-            for claim in CLAIMS
-        ]
-    ],
+    [[[claim, papers_tally(claim), *(verdict_cell(claim, study) for study in evidence)] for claim in CLAIMS]],
     "For the paper: the cases, over all columns of both tables, in which its means agree with the claim.",
 )
 
 # %% [markdown]
-# A verdict is about the recipe that it names. If a claim fails under `quick`, it does not extend to that way
-# of training. Whether the paper measured rightly is another question, which only the `paper` recipe can
-# answer.
+# A verdict is about the recipe that it names. A claim that fails under `quick` may still be true of the
+# paper's training, and only the `paper` recipe can say. Our study with it has one seed, so it can compare
+# the means with the paper's, but cannot decide a claim.
 #
 # ## How a verdict is reached
 #
@@ -189,8 +222,10 @@ Table(
 #
 # In an unfinished study we use the largest block of seeds and sizes that has no gap. *Undecided* does not
 # mean equal: with two or three seeds, only a large and steady difference is decided. The intervals are not
-# widened for their number, so a claim with many comparisons has more chances to fail by luck. They cover the
-# draw and the training, but not the choice of test images, which every run shares.
+# widened for their number, so a claim with many comparisons has more chances to fail by luck. We call a
+# failure *marginal* if it does not pass Bonferroni's correction for them. The intervals cover the draw and
+# the training, but not the choice of test images, which every run shares. A few pairs were trained in
+# [different precisions](reproducing.py).
 #
 # ## 1. Hierarchical prototypes always beat uniform ones
 #
@@ -200,6 +235,30 @@ Table(
 # %% tags=["remove-input"]
 examine("1a")
 examine("1b")
+
+# %% [markdown]
+# A mean over sizes can hide a trend. A prior should count for most where the images are fewest, so here are
+# the same differences size by size.
+
+
+# %% tags=["remove-input"]
+def plot_by_size(named_pairs, axis, metric="accuracy"):
+    study = studies["table1"]
+    found = {name: study.difference(*pair, metric) for name, pair in named_pairs.items()}
+    found = {name: difference.by_shots for name, difference in found.items() if difference}
+    if sizes := sorted({at for cells in found.values() for at in cells}):
+        lines = {name: {f"{at} a class": cells.get(at) for at in sizes} for name, cells in found.items()}
+        interval_plot(lines, axis, study.basis)
+        plt.show()
+
+
+with_a_tree = [pair for claim in CLAIMS if claim.startswith("1") for pair in pairs(claim)]
+plot_by_size({label(pair[0]): pair for pair in with_a_tree}, "accuracy minus that with uniform (points)")
+
+# %% [markdown] tags=["caption"]
+# What the tree adds to each loss at each size, with 95% intervals. Left of zero, uniform prototypes do
+# better.
+# <!-- alt: The paired difference in accuracy between hierarchical and uniform prototypes, by size. -->
 
 # %% [markdown]
 # ## 2. Weak prototypes are best for cHPS 0 and HPS
@@ -229,14 +288,26 @@ examine(3)
 examine(4)
 
 # %% [markdown]
-# ## 5. The pruned loss is best almost everywhere
+# ## 5. The pruned loss with full prototypes is best
 #
-# Wherever the pruned loss tops a column of the paper's tables, it does so with full prototypes. So we test
-# that row against all the others. Picking our own best pruned row after seeing the results would tilt the
-# test.
+# The paper says that the pruned loss is best almost everywhere. Wherever it tops a column there, it does so
+# with full prototypes, so we test that row against all the others. Picking our own best pruned row after
+# seeing the results would tilt the test.
 
 # %% tags=["remove-input"]
 examine(5)
+
+# %% tags=["remove-input"]
+tops = []
+for study in evidence:
+    even = study.evened()
+    sizes = {run["shots"] for run in even.rows}
+    if best := [even.best(at)[0] for at in sizes if all(even.mean(row, at) for row in ROWS)]:
+        won = sum(row.get("gamma") == "1/K" for row in best)
+        tops.append(f"{won} of {counted(len(best), 'column')} ({study.basis})")
+if tops:
+    looser = "The paper's looser wording allows any prototypes. Read so, and by the means alone,"
+    display(Markdown(f"{looser} the pruned loss tops {listed(tops)}."))
 
 # %% [markdown]
 # ## 6. With pruning, weak is no better than full
@@ -253,7 +324,8 @@ examine(6)
 #
 # Prototypes are worth their trouble only if they beat the loss that one would have used anyway. Under
 # `quick`, cross-entropy has label smoothing of {glue:text}`smoothing`, while the prototype losses keep the
-# paper's form, with no temperature. [The open question](open_question.py) takes that up.
+# paper's form, with no temperature. That favours cross-entropy. Against it, the recipe was
+# [tuned](../book/manual/parameters.md#quick) mostly on the pruned loss.
 
 
 # %% tags=["remove-input"]
@@ -285,13 +357,7 @@ def cross_entropy_list(metric, better):
 
 
 def cross_entropy_plot(metric, axis):
-    study = studies["table1"]
-    found = {label(row): study.difference(row, CROSS_ENTROPY, metric) for row in PROTOTYPE_ROWS}
-    found = {name: difference.by_shots for name, difference in found.items() if difference}
-    if sizes := sorted({at for cells in found.values() for at in cells}):
-        lines = {name: {f"{at} a class": cells.get(at) for at in sizes} for name, cells in found.items()}
-        interval_plot(lines, axis, study.basis)
-        plt.show()
+    plot_by_size({label(row): (row, CROSS_ENTROPY) for row in PROTOTYPE_ROWS}, axis, metric)
 
 
 cross_entropy_list("accuracy", better=1)

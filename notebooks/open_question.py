@@ -19,11 +19,12 @@
 # lean to full ones. The authors leave open why. This chapter proposes an answer from the geometry, derives
 # what should follow from it, and checks that against the stored runs. It ends with advice on settings.
 #
-# Our runs here use the `quick` recipe on CIFAR-100, and verdicts follow the rule in [The claims](claims.py).
+# Our runs here use the `quick` recipe, and verdicts follow the rule in [The claims](claims.py). We measure
+# the pattern at every size, and test the answer on CIFAR-100 with the fewest images.
 
 # %% tags=["parameters", "remove-cell"]
 results = None  # a folder of studies; by default the book's own, book/results
-shots = 10  # the size at which rows are compared; the ablations have no other
+shots = 10  # the size at which the answer is tested; the ablations have no other
 temperature = 0.2  # the one that is tested against pruning
 
 # %% tags=["remove-input"]
@@ -38,18 +39,20 @@ from IPython.display import Markdown, display
 from myst_nb import glue
 
 import hproto
+from booktools.advice import advice
 from booktools.studies import (
     CROSS_ENTROPY,
+    DATASET_NAMES,
     DIFFERENCE_NOTE,
     FAILS,
     HOLDS,
     PAPERS_COLUMNS,
     PROPOSAL,
     PROTOTYPE_LOSSES,
+    ROWS,
     UNDECIDED,
     UNMEASURED,
     chps,
-    counted,
     difference_cell,
     joint_verdict,
     label,
@@ -64,20 +67,21 @@ from hproto.markup import Cell, Table
 from hproto.metrics import pruning_by_distance
 from hproto.result_plots import interval_plot
 from hproto.result_tables import signed
-from hproto.summaries import side
 
 use_style()
 studies = load_studies(results)
-sources = [studies["table1"], studies["ablations"]]
+every_size = studies["table1"]
+patterned = [studies[name] for name in ("table1", "cub50") if name in studies]
+sources = [every_size, studies["ablations"]]
 pooled = {run["run_id"]: run for source in sources for run in source.rows if run["shots"] == shots}
 study = replace(studies["ablations"], rows=list(pooled.values()))
 basis = f"{study.basis}, {shots} a class"
 findings = {}
 
 
-def check(statement, plus, minus, what, metric="accuracy"):
+def check(statement, plus, minus, what, metric="accuracy", source=study):
     """A line of a list: the verdict on a statement, which holds if the contrast is positive."""
-    found = study.contrast(plus, minus, metric)
+    found = source.contrast(plus, minus, metric)
     findings[statement] = verdict(found)
     return f"- {statement}: **{verdict(found)}**." + (f" {what} {found}." if found else "")
 
@@ -86,7 +90,7 @@ def show_list(*lines):
     display(Markdown("\n".join(lines)))
 
 
-progress_table(sources)
+progress_table([*patterned, studies["ablations"]])
 
 # %% [markdown]
 # ## Is there something to explain?
@@ -94,14 +98,18 @@ progress_table(sources)
 # First, the pattern itself. A positive difference favours the full hierarchy.
 
 # %% tags=["remove-input"]
-lines = []
+lines, balances = [], {}
 for name, loss in PROTOTYPE_LOSSES.items():
     pair = (loss | {"hierarchy": "full"}, loss | {"hierarchy": "weak"})
     theirs = [signed(printed_difference(dataset, *pair)) for dataset in ("cifar100", "cub200")]
-    lines.append([name, *theirs, difference_cell(study.difference(*pair))])
-header = ["Loss", *PAPERS_COLUMNS, Cell("Ours", aside=study.basis)]
+    balances[name] = every_size.difference(*pair)
+    lines.append([name, *theirs, *(difference_cell(source.difference(*pair)) for source in patterned)])
+header = ["Loss", *PAPERS_COLUMNS, *(Cell("Ours", aside=source.basis) for source in patterned)]
 note = f"The paper's are means over its columns. {DIFFERENCE_NOTE}"
-Table("Full minus weak: points of accuracy", header, [lines], note)
+display(Table("Full minus weak: points of accuracy", header, [lines], note))
+if turned := [name for name in ("cHPS 1/K", "HBL") if verdict(balances[name]) == FAILS]:
+    lost = f"The paper's preference for full does not appear in our CIFAR-100 runs of {listed(turned)}"
+    display(Markdown(f"**{lost}:** weak is clearly ahead."))
 
 # %% [markdown]
 # Which hierarchy is ahead may depend on the recipe. The sharper question is whether a change of loss *moves*
@@ -117,11 +125,41 @@ def shift(first, second):
 
 pruned, unpruned, hps, hbl = PROTOTYPE_LOSSES.values()
 PRUNING_SHIFTS = "Pruning moves the balance towards full"
-HBL_SHIFTS = "HBL leans to full more than HPS does"
-show_list(
-    check(PRUNING_SHIFTS, *shift(pruned, unpruned), "The shift in points is"),
-    check(HBL_SHIFTS, *shift(hbl, hps), "The shift in points is"),
-)
+SHIFTS = {
+    PRUNING_SHIFTS: (pruned, unpruned),
+    "HBL leans to full more than HPS does": (hbl, hps),
+    "HBL leans to full more than cHPS 0 does": (hbl, unpruned),
+}
+for source in patterned:
+    where = "" if source is every_size else " on birds"
+    show_list(
+        f"**{DATASET_NAMES[source.dataset]}**\n",
+        *(
+            check(statement + where, *shift(*losses), "The shift in points is", source=source)
+            for statement, losses in SHIFTS.items()
+        ),
+    )
+
+# %% [markdown]
+# Crowded prototypes may simply take longer to fit, and `quick` is a short schedule. If a row with full
+# prototypes is behind on its own training images, part of its deficit may be the recipe's. Longer training
+# could then change the order. None of our `quick` runs tests that.
+
+# %% tags=["remove-input"]
+even = every_size.evened()
+sizes = sorted({run["shots"] for run in even.rows})
+
+
+def fit(loss, at):
+    full, weak = (even.mean(loss | {"hierarchy": name}, at, "train_accuracy") for name in ("full", "weak"))
+    return Cell(f"{full.mean:.0f}", aside=f"weak {weak.mean:.0f}") if full and weak else "–"
+
+
+if sizes:
+    lines = [[f"{name}, full", *(fit(loss, at) for at in sizes)] for name, loss in PROTOTYPE_LOSSES.items()]
+    note = "On the augmented training images of the last epoch; means over seeds."
+    header = ["Images a class", *map(str, sizes)]
+    display(Table(f"Training accuracy (%): {every_size.basis}", header, [lines], note))
 
 # %% [markdown]
 # ## Where the push goes
@@ -190,8 +228,8 @@ glue("temperature", temperature, display=False)
 # {glue:text}`weak_0:.0f`%, {glue:text}`weak_1:.0f`% and {glue:text}`weak_2:.0f`%.
 #
 # This suggests an answer. **Full prototypes help by telling the network which classes are alike, and hurt by
-# crowding siblings. A loss that aims its push at relatives keeps the help and repairs some of the harm. Weak
-# prototypes repair it by giving up part of the tree.** If that is right, three things follow:
+# crowding siblings. A loss that aims its push at the nearest prototypes keeps the help and repairs some of
+# the harm. Weak prototypes repair it by giving up part of the tree.** If that is right, three things follow:
 #
 # 1. In real training too, pruning moves the push towards siblings, and does so more with full prototypes.
 # 2. A low temperature does the same job, and leaves pruning less to add.
@@ -230,7 +268,7 @@ if len(recorded):
 
 # %% [markdown] tags=["caption"]
 # What the loss kept and where its gradient went, as means over all epochs. Bands are one standard deviation
-# over seeds.
+# over seeds. The zigzag on the right follows the number of classes at each distance.
 # <!-- alt: Surviving prototypes and gradient share against tree distance, with and without pruning. -->
 
 # %% tags=["remove-input"]
@@ -276,6 +314,13 @@ show_list(
     ),
 )
 temperatures = sorted({run.temperature for run in study.planned if run.temperature}, reverse=True)
+for value in (value for value in temperatures if value < temperature):
+    cooler = [chps(0, "full", temperature=value)], [chps(0, "full") | cool]
+    if change := study.contrast(*cooler, "accuracy"):
+        text = f"Going on down to {value:g} changes the unpruned loss's accuracy by {change}."
+        if change.verdict == FAILS:
+            text += " So a sharper aim is not always a better one."
+        display(Markdown(text))
 gains = {
     f"temperature {value:g}": {
         name: found.overall
@@ -298,7 +343,9 @@ if sum(map(bool, gains.values())) > 1:
 # ## Test 3: meaning or shape?
 #
 # Deal the same full prototypes to the classes at random. Every angle between prototypes stays, but neighbours
-# are no longer relatives. If accuracy does not drop, the tree's meaning was not what helped.
+# are no longer relatives. If accuracy does not drop, the tree's meaning was not what helped. A drop alone
+# says little, though, because a wrong tree may do harm. What the true tree is worth shows against uniform
+# prototypes.
 
 # %% tags=["remove-input"]
 MEANING = {
@@ -311,6 +358,23 @@ show_list(
         for row in [PROTOTYPE_LOSSES[name] | {"hierarchy": "full"}]
     )
 )
+trees = {"True tree": {"hierarchy": "full"}, "Shuffled tree": {"hierarchy": "full", "shuffle_tree": True}}
+lines = [
+    [name, *(difference_cell(study.difference(loss | tree, uniform)) for tree in trees.values())]
+    for name in MEANING.values()
+    for loss in [PROTOTYPE_LOSSES[name]]
+    for uniform in [loss | {"hierarchy": "uniform"}]
+]
+Table(f"Full minus uniform, in points of accuracy: {basis}", ["Loss", *trees], [lines], DIFFERENCE_NOTE)
+
+# %% [markdown]
+# The shuffled tree also separates two readings of what pruning does. If it works by contrasting relatives,
+# it should not help there. If it works by parting crowded prototypes, related or not, it should.
+
+# %% tags=["remove-input"]
+CROWDING = "Pruning helps on the shuffled tree too"
+shuffled = [[loss | trees["Shuffled tree"]] for loss in (pruned, unpruned)]
+show_list(check(CROWDING, *shuffled, "Accuracy changes, in points, by"))
 
 # %% [markdown]
 # ## And HBL?
@@ -373,11 +437,13 @@ glue("radius", float(lengths.detach().tanh().max()), display=False)
 tests = {
     "Pruning aims the push at siblings": joint_verdict(findings[name] for name in AIMED),
     "A temperature does the same job": joint_verdict(findings[name] for name in SAME_JOB),
-    "The tree's meaning helps the pruned loss": findings[next(iter(MEANING))],
+    "The tree's meaning helps the pruned loss": joint_verdict(
+        [findings[next(iter(MEANING))], verdict(study.difference(PROPOSAL, chps("1/K", "uniform")))]
+    ),
 }
 pattern = {
-    HOLDS: "In our runs, as in the paper's, pruning moves the balance towards the full hierarchy.",
-    FAILS: "In our runs, unlike the paper's, pruning moves the balance away from the full hierarchy.",
+    HOLDS: "Over all sizes on CIFAR-100, pruning moves the balance towards full, as in the paper.",
+    FAILS: "Over all sizes on CIFAR-100, pruning moves the balance away from full, unlike in the paper.",
     UNDECIDED: "Our runs do not settle whether pruning favours the full hierarchy under this recipe.",
     UNMEASURED: "Whether pruning favours the full hierarchy under this recipe is not yet measured.",
 }[findings[PRUNING_SHIFTS]]
@@ -442,7 +508,7 @@ if stalled:
     display(
         Markdown(
             f"**Too high a threshold stops the learning.** At {listed(list(stalled))}, the training loss "
-            f"fell almost to zero, and no run passed {max(stalled.values()):.1f}%, where guessing gives "
+            f"ended almost at zero, and no run passed {max(stalled.values()):.1f}%, where guessing gives "
             f"{100 / len(cost):.0f}%. Above chance, the network can satisfy Eq. 3 without classifying: it "
             "makes all classes about equally likely, and every rival is pruned."
         )
@@ -452,36 +518,24 @@ if stalled:
 # ## Advice
 #
 # This follows from the table above by a fixed rule: leave the default only for a row whose whole interval is
-# on the better side, and among such rows take the best mean.
-
+# on the better side, and among such rows take the best mean. The best of several is flattered, so we call
+# it *clear* only if it passes Bonferroni's correction for their number, and otherwise *likely*.
 
 # %% tags=["remove-input"]
-def advice(rows, metric):
-    """What to use in place of the default, and how sure that is."""
-    better = GOALS[metric]
-    found = {label(row): difference for row in rows if (difference := changes[label(row), metric])}
-    if not found:
-        return "keep the default. *Untested:* no alternative has been run."
-    winners = [name for name in found if side(found[name].overall) == better]
-    undecided = [name for name in found if side(found[name].overall) == 0]
-    best = max(winners or undecided or found, key=lambda name: better * found[name].overall.mean)
-    missing = len(rows) - len(found)
-    rest = f" Not yet run: {counted(missing, 'alternative')}." if missing else ""
-    if winners:
-        return f"use **{best}**. *Clear:* it differs from the default by {found[best]}.{rest}"
-    if not undecided:
-        return f"keep the default. *Clear:* it beats every alternative measured.{rest}"
-    return f"keep the default. *Unsure:* {best} may do as well, with a difference of {found[best]}.{rest}"
-
-
 advised = {
-    (choice, metric): advice(rows, metric) for choice, rows in ALTERNATIVES.items() for metric in GOALS
+    (choice, metric): advice({label(row): changes[label(row), metric] for row in rows}, better)
+    for choice, rows in ALTERNATIVES.items()
+    for metric, better in GOALS.items()
 }
 untested = [choice for choice in ALTERNATIVES if "Untested" in advised[choice, "accuracy"]]
 tested = [choice for choice in ALTERNATIVES if choice not in untested]
-for metric, goal in {"accuracy": "For accuracy", "hierarchical_cost": "For milder mistakes"}.items():
+HEADINGS = {"accuracy": "For accuracy", "hierarchical_cost": "For milder mistakes"}
+for metric, goal in HEADINGS.items():
     if tested:
-        show_list(f"**{goal}**\n", *(f"- {choice}: {advised[choice, metric]}" for choice in tested))
+        show_list(
+            f"**{goal}, at {shots} a class**\n",
+            *(f"- {choice}: {advised[choice, metric]}" for choice in tested),
+        )
 if untested:
     names = "; ".join(choice[0].lower() + choice[1:] for choice in untested)
     display(
@@ -489,7 +543,26 @@ if untested:
     )
 
 # %% [markdown]
+# With more images, only the paper's thirteen rows have been run. The same rule chooses among them.
+
+# %% tags=["remove-input"]
+with_more = {
+    (at, metric): advice(
+        {label(row): every_size.at(at).difference(row, PROPOSAL, metric) for row in ROWS if row != PROPOSAL},
+        better,
+    )
+    for metric, better in GOALS.items()
+    for at in sizes
+    if at > shots
+}
+for metric, goal in HEADINGS.items():
+    if lines := [f"- {at} a class: {text}" for (at, name), text in with_more.items() if name == metric]:
+        show_list(f"**{goal}**\n", *lines)
+KEEP_PRUNING = "Over all sizes, the default is more accurate with its pruning than without"
+show_list(check(KEEP_PRUNING, [PROPOSAL], [chps(0, "full")], "The gain in points is", source=every_size))
+
+# %% [markdown]
 # Each line is measured against the default alone. So the gains need not add up, and the settings of the
-# prototypes matter only if you use prototypes. All of it comes from one dataset, one size and one recipe,
-# trained from scratch and scored on the test images. Take it as a place to start. On your own classes,
-# compare the few rows that matter with `evaluation: validation`, and keep your test images for the end.
+# prototypes matter only if you use prototypes. All of it comes from one dataset and one recipe, trained from
+# scratch and scored on the test images. Take it as a place to start. On your own classes, compare the few
+# rows that matter with `evaluation: validation`, and keep your test images for the end.

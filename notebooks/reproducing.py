@@ -34,7 +34,9 @@ from myst_nb import glue
 from booktools.studies import counted, listed, load_studies, progress_table
 from hproto.markup import Cell, Table
 from hproto.recipes import paper_recipe, quick_recipe
+from hproto.result_tables import interval_text, signed
 from hproto.settings import Settings
+from hproto.summaries import estimate
 
 studies = load_studies(results)
 glue("dim", Settings().dim, display=False)
@@ -90,7 +92,7 @@ def machine(run):
 
 
 def start(run):
-    return "" if run["backbone"] is None else f"pretrained, {'frozen' if run['frozen'] else 'fine-tuned'}"
+    return "" if run["backbone"] is None else f"{'frozen' if run['frozen'] else 'fine-tuned'} backbone"
 
 
 machines, groups = {}, []
@@ -110,33 +112,55 @@ for study in studies.values():
                 )
             ]
         )
+        every = [second for seconds in times.values() for second in seconds]
+        groups[-1].append(
+            [Cell(f"{study.name}, in all", bold=True), "", "", str(len(every)), "", duration(sum(every))]
+        )
 if groups:
     header = ["Study", "Images a class", "Machine", "Runs", "Median run", "In all"]
     note = " ".join(f"Machine {number}: {name}." for name, number in machines.items())
+    note += " A run that two studies share counts in both."
     display(Table("Training time of the stored runs", header, groups, note))
 if untimed := [f"`{study.name}`" for study in studies.values() if not study.rows]:
     display(Markdown(f"With no stored run, these have no measured cost: {', '.join(untimed)}."))
 
 # %% [markdown]
 # Our tables pool the runs of all machines. A processor with bfloat16 trains in it, and any other in float32;
-# the loss is float32 in both. We have not measured whether that shifts accuracy. A shift common to all rows
-# would cancel in a paired difference, unless the two runs of the pair differ in precision.
+# the loss is float32 in both. A shift in accuracy common to all rows would cancel in a paired difference,
+# unless the two runs of the pair differ in precision.
 
 # %% tags=["remove-input"]
 mixtures = []
 for study in studies.values():
     draws = sorted(study.precisions.items(), key=str)
     if mixed := [f"seed {seed} at {at} a class" for (seed, at), kinds in draws if len(kinds) > 1]:
-        mixtures.append(f"In `{study.name}`, that can happen for {listed(mixed)}.")
-Markdown(" ".join(mixtures) or "No stored study has such a pair.")
+        mixtures.append(f"In `{study.name}`, some pairs do, for {listed(mixed)}.")
+display(Markdown(" ".join(mixtures) or "No stored study has such a pair."))
+
+trained = {"bfloat16": {}, "float32": {}}
+for run in (run for study in studies.values() for run in study.rows):
+    trained.get(run.get("precision"), {})[run["run_id"]] = run["accuracy"]
+lower, higher = trained.values()
+if shifts := [lower[name] - higher[name] for name in lower if name in higher]:
+    found = estimate(shifts)
+    interval = f" (95% interval {interval_text(found)})" if found.interval else ""
+    twice = (
+        f"Our studies hold {counted(found.count, 'run')} trained once in each precision. There bfloat16 "
+        f"minus float32 averages {signed(found.mean)} points{interval}, and the largest gap is "
+        f"{max(map(abs, shifts)):.2f}. So the same settings can show different figures in two studies."
+    )
+else:
+    twice = "We have not measured whether the precision shifts accuracy."
+Markdown(twice)
 
 # %% [markdown]
 # ## Checking one row
 #
 # A row holds all its settings, so the [experiment notebook](experiment.py) can run it again. The seed fixes
-# the draw, the prototypes, the network and the augmentation. Another processor, precision, number of threads
-# or version of PyTorch rounds differently, and training magnifies that. Then expect a figure as close as
-# another seed's, and not the same one.
+# the draw, the prototypes, the network and the augmentation, and on the machine that made a row we got the
+# same accuracy again. Another processor, precision, number of threads or version of PyTorch rounds
+# differently, and training magnifies that. Then expect a figure as close as another seed's, and not the same
+# one.
 
 # %% tags=["remove-input"]
 if stored := studies["table1"].rows:
@@ -231,7 +255,8 @@ Table(
 # {cite:t}`cubuk2019` searched on CIFAR-10, so it carries some knowledge from outside the few drawn images. It
 # trains all losses alike, except that cross-entropy has label smoothing, and that the outputs are scaled down
 # for HBL and for cross-entropy. It averages the scores of each test image and its mirror image, which the
-# `paper` recipe does not.
+# `paper` recipe does not. It was [tuned](../book/manual/parameters.md#quick) on labelled images from outside
+# the draw, never on the test images, and mostly with the pruned loss.
 #
 # ### The trees
 #

@@ -10,9 +10,11 @@ import matplotlib.pyplot as plt
 import myst_nb
 import pytest
 from made_up_results import invented, row, stored
+from scipy.stats import ttest_1samp
 
 import hproto
 from booktools import studies
+from booktools.advice import advice
 from booktools.studies import CROSS_ENTROPY, PROPOSAL, Study, joint_verdict, load_studies
 from hproto.bundled import notebook_source
 from hproto.grid import read_grid
@@ -121,10 +123,29 @@ def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
     assert ours == dict.fromkeys(["1a", "1b", "2"], "holds") | dict.fromkeys("356", "fails")
     # HBL's shortened run is not like for like.
     assert claims.measured["1a. Weak beats uniform", "table1-paper"][3] is None
+    assert claims.verdict_cell("3. HBL prefers full to weak", claims.studies["table1-paper"]) == (
+        "not in this study"
+    )
+    assert "Not yet measured" not in claims.shown and "Not in this study: 2 more" in claims.shown
+    # The paper's own difference at 10 a class, 16.84 − 16.46, and not its mean over five sizes.
+    pair = (PROPOSAL, studies.chps("1/K", "weak"))
+    assert claims.our_cell(claims.studies["table1-paper"], pair).aside == "undecided; paper +0.38"
+    assert "Failing: “HBL prefers full to weak”" in claims.glued["verdicts"]
+    assert "the pruned loss tops 0 of 5 columns" in claims.shown
     assert question.findings[question.PRUNING_SHIFTS] == "holds"
+    assert question.with_more[30, "accuracy"].startswith("use **CE**")
     assert question.tests["A temperature does the same job"] == "holds"
     assert question.tests["The tree's meaning helps the pruned loss"] == "holds"
     assert question.advised["Prototypes", "hierarchical_cost"].startswith("use **cHPS 1/K, weak")
+
+
+def test_the_pattern_is_measured_at_every_size(tmp_path, chapter):
+    made_up(tmp_path, lambda name, run: name == "table1" and run.shots > 10 and run.seed < 3)
+    shutil.rmtree(tmp_path / "cub50")  # The chapter needs only the studies on CIFAR-100.
+    question = chapter("open_question", tmp_path)
+    assert question.findings[question.PRUNING_SHIFTS] == "holds"
+    assert set(question.tests.values()) == {"not yet measured"}
+    assert "CIFAR-100 runs of cHPS 1/K and HBL:** weak is clearly ahead" in question.shown
 
 
 def test_the_advice_tells_a_doubtful_threshold_from_a_worse_one_and_a_stalled_one(tmp_path, chapter):
@@ -145,7 +166,7 @@ def test_the_advice_tells_a_doubtful_threshold_from_a_worse_one_and_a_stalled_on
     stored(tmp_path / "ablations", rows)
     question = chapter("open_question", tmp_path)
     assert "*Unsure:* cHPS 0, full may do as well" in question.advised["Threshold", "accuracy"]
-    assert "At 2/K, the training loss fell almost to zero, and no run passed 1.4%" in question.shown
+    assert "At 2/K, the training loss ended almost at zero, and no run passed 1.4%" in question.shown
 
 
 def test_draws_whose_runs_differ_in_precision_are_named(tmp_path, chapter):
@@ -158,7 +179,22 @@ def test_draws_whose_runs_differ_in_precision_are_named(tmp_path, chapter):
     ]
     stored(tmp_path / "table1", rows)
     mixtures = chapter("reproducing", tmp_path).mixtures
-    assert mixtures == ["In `table1`, that can happen for seed 1 at 10 a class."]
+    assert mixtures == ["In `table1`, some pairs do, for seed 1 at 10 a class."]
+
+
+def test_runs_trained_in_both_precisions_are_compared(tmp_path, chapter):
+    made_up(tmp_path, lambda name, run: False)
+    for name, precision, accuracies in (
+        ("table1", "bfloat16", [20, 24, 90]),
+        ("ablations", "float32", [21, 27]),
+    ):
+        extra = {"precision": precision}
+        rows = [
+            row(found, None, extra, dataset="cifar100", seed=seed) for seed, found in enumerate(accuracies)
+        ]
+        stored(tmp_path / name, rows)
+    twice = chapter("reproducing", tmp_path).twice
+    assert "2 runs" in twice and "averages −2.00 points" in twice and "largest gap is 3.00" in twice
 
 
 def lead_over_cross_entropy(leads):
@@ -189,6 +225,24 @@ def test_a_seed_counts_once_over_the_sizes_that_all_seeds_have():
 def test_the_verdict_on_one_comparison(by_size, expected):
     leads = {(seed, at): lead for at, values in by_size.items() for seed, lead in enumerate(values)}
     assert lead_over_cross_entropy(leads).verdict == expected
+
+
+def test_sizes_that_clearly_disagree_are_named():
+    leads = {10: [2, 2.1, 2.2], 20: [-1, 0, 1], 30: [-2, -2.1, -2.2]}
+    leads = {(seed, at): lead for at, values in leads.items() for seed, lead in enumerate(values)}
+    cell = studies.difference_cell(lead_over_cross_entropy(leads), verdicts=True)
+    assert cell.aside == "undecided; ahead at 10, behind at 30"
+    assert not lead_over_cross_entropy({key: abs(lead) for key, lead in leads.items()}).reversal
+
+
+def test_a_narrow_win_is_clear_alone_and_only_likely_as_the_best_of_several():
+    narrow, loser = (
+        lead_over_cross_entropy({(seed, 10): lead for seed, lead in enumerate(leads)})
+        for leads in ([0.7, 1, 1.3], [-2, 0, 1])
+    )
+    assert narrow.chance == pytest.approx(ttest_1samp([0.7, 1, 1.3], 0).pvalue)  # about 0.03
+    assert advice({"this": narrow}, 1).startswith("use **this**. *Clear:*")
+    assert advice({"this": narrow, "that": loser}, 1).startswith("use **this**. *Likely:* the best of 2")
 
 
 def test_a_claim_holds_only_if_every_part_is_measured_and_holds():
