@@ -50,7 +50,10 @@ def test_every_figure_has_a_caption(html, source):
 
 def test_a_computed_sentence_is_set_like_the_prose_around_it(page):
     page.goto(address(TOC["root"]))
-    expect(page.locator(".pasted-text")).to_have_css("font-weight", "400")
+    sentences = page.locator(".pasted-text")
+    expect(sentences).to_have_count(3)
+    for sentence in sentences.all():
+        expect(sentence).to_have_css("font-weight", "400")
 
 
 @pytest.mark.parametrize("source", SOURCES)
