@@ -8,14 +8,28 @@ import pandas as pd
 from booktools.studies import RESULTS
 
 README = (Path(__file__).parents[1] / "README.md").read_text(encoding="utf-8")
-HEADLINE = README.partition("## Results")[2].partition("\n## ")[0]
+SECTION = README.partition("## Results")[2].partition("\n## ")[0]
+HEADLINE, _, LIKE_FOR_LIKE = " ".join(SECTION.split()).partition("The like-for-like check")
+PRINTED = {  # the paper's Table 1, at 10 a class
+    "chps 1/K full": 16.84,
+    "chps 1/K weak": 16.46,
+    "chps 1/K uniform": 15.88,
+    "chps 0 full": 14.50,
+    "chps 0 weak": 16.49,
+    "chps 0 uniform": 15.67,
+    "ce": 13.95,
+}
+
+
+def stored_runs(study):
+    runs = pd.read_csv(RESULTS / study / "results.csv", dtype={"gamma": str})
+    runs["row"] = runs[["loss", "gamma", "hierarchy"]].apply(lambda run: " ".join(run.dropna()), axis=1)
+    return runs
 
 
 def stored_means(study):
     """Over the seeds that all 13 rows have at a size."""
-    runs = pd.read_csv(RESULTS / study / "results.csv", dtype={"gamma": str})
-    runs["row"] = runs[["loss", "gamma", "hierarchy"]].apply(lambda run: " ".join(run.dropna()), axis=1)
-    whole = runs.groupby(["shots", "seed"]).filter(lambda draw: len(draw) == 13)
+    whole = stored_runs(study).groupby(["shots", "seed"]).filter(lambda draw: len(draw) == 13)
     cells = whole.groupby(["shots", "row"])
     return cells[["accuracy", "hierarchical_cost"]].mean().assign(seeds=cells.size())
 
@@ -41,5 +55,8 @@ def test_the_counts_of_seeds_are_those_of_the_stored_runs():
     assert re.findall(r"(\d+)\s+seeds", HEADLINE) == expected
 
 
-def test_the_limits_say_whether_the_papers_recipe_has_been_run():
-    assert ("has no stored run" in README) != (RESULTS / "table1-paper" / "results.csv").exists()
+def test_the_gap_to_the_paper_is_that_of_the_stored_runs():
+    runs = stored_runs("table1-paper").query("shots == 10 and seed == 0").set_index("row")
+    gaps = (runs["accuracy"] - pd.Series(PRINTED)).dropna()
+    assert f"the {len(gaps)} of its {len(PRINTED)} " in LIKE_FOR_LIKE
+    assert f"averages {gaps.mean():+.2f} points".replace("-", "−") in LIKE_FOR_LIKE
