@@ -221,7 +221,7 @@ Table(
 # | not yet measured | No seed has both runs | No comparison is measured |
 #
 # In an unfinished study we use the largest block of seeds and sizes that has no gap. *Undecided* does not
-# mean equal: with two or three seeds, only a large and steady difference is decided. The intervals are not
+# mean equal: with so few seeds, only a large and steady difference is decided. The intervals are not
 # widened for their number, so a claim with many comparisons has more chances to fail by luck. We call a
 # failure *marginal* if it does not pass Bonferroni's correction for them. The intervals cover the draw and
 # the training, but not the choice of test images, which every run shares. A few pairs were trained in
