@@ -273,10 +273,14 @@ def difference_cell(found: Difference | None, verdicts: bool = False) -> Cell:
 
 
 PAPERS_COLUMNS = [Cell("Paper", aside="Table 1"), Cell("Paper", aside="Table 2")]
-DIFFERENCE_NOTE = (
-    "From two seeds on, ours have a 95% interval, and are bold if it leaves out zero. "
-    "A dash: not yet measured."
-)
+DIFFERENCE_NOTE = "From two seeds on, ours have a 95% interval, and are bold if it leaves out zero."
+
+
+def explain_dashes(table: Table, meaning: str = UNMEASURED) -> Table:
+    """The table, with what a dash means added to its note if a cell has one."""
+    if any(cell in ("–", Cell("–")) for group in table.groups for line in group for cell in line):
+        return replace(table, note=f"{table.note} A dash: {meaning}.")
+    return table
 
 
 @cache

@@ -54,6 +54,7 @@ from booktools.studies import (
     UNMEASURED,
     chps,
     difference_cell,
+    explain_dashes,
     joint_verdict,
     label,
     listed,
@@ -106,7 +107,7 @@ for name, loss in PROTOTYPE_LOSSES.items():
     lines.append([name, *theirs, *(difference_cell(source.difference(*pair)) for source in patterned)])
 header = ["Loss", *PAPERS_COLUMNS, *(Cell("Ours", aside=source.basis) for source in patterned)]
 note = f"The paper's are means over its columns. {DIFFERENCE_NOTE}"
-display(Table("Full minus weak: points of accuracy", header, [lines], note))
+display(explain_dashes(Table("Full minus weak: points of accuracy", header, [lines], note)))
 if turned := [name for name in ("cHPS 1/K", "HBL") if verdict(balances[name]) == FAILS]:
     lost = f"The paper's preference for full does not appear in our CIFAR-100 runs of {listed(turned)}"
     display(Markdown(f"**{lost}:** weak is clearly ahead."))
@@ -365,7 +366,8 @@ lines = [
     for loss in [PROTOTYPE_LOSSES[name]]
     for uniform in [loss | {"hierarchy": "uniform"}]
 ]
-Table(f"Full minus uniform, in points of accuracy: {basis}", ["Loss", *trees], [lines], DIFFERENCE_NOTE)
+title = f"Full minus uniform, in points of accuracy: {basis}"
+explain_dashes(Table(title, ["Loss", *trees], [lines], DIFFERENCE_NOTE))
 
 # %% [markdown]
 # The shuffled tree also separates two readings of what pruning does. If it works by contrasting relatives,
@@ -495,7 +497,7 @@ groups = [
     for rows in ALTERNATIVES.values()
 ]
 header = ["Row", "Accuracy (points; higher is better)", "Hierarchical cost (edges; lower is better)"]
-Table(f"Each row minus the default: {basis}", header, groups, DIFFERENCE_NOTE)
+explain_dashes(Table(f"Each row minus the default: {basis}", header, groups, DIFFERENCE_NOTE))
 
 # %% tags=["remove-input"]
 stalled = {  # the thresholds at which every run ended with next to no loss, and yet hardly above guessing

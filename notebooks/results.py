@@ -42,6 +42,7 @@ from booktools.studies import (
     CROSS_ENTROPY,
     PROPOSAL,
     ROWS,
+    explain_dashes,
     label,
     listed,
     load_studies,
@@ -185,9 +186,10 @@ if leads:
     header = ["Images a class", "Our best", "The paper's best", "Gap", "From the recipe", "From the row"]
     note = (
         "In brackets: the number of seeds. Our best is picked on the test images, as the paper's is, which "
-        "flatters both a little. A dash: we have not run the paper's best row yet."
+        "flatters both a little."
     )
-    display(Table("Accuracy (%) on CIFAR-100: the quick recipe against the paper", header, [lines], note))
+    gap_table = Table("Accuracy (%) on CIFAR-100: the quick recipe against the paper", header, [lines], note)
+    display(explain_dashes(gap_table, "we have not run the paper's best row yet"))
     low, high = (signed(end(leads.values())) for end in (min, max))
     gap_summary = f"The gap is {low if low == high else f'between {low} and {high}'} points."
     if by_cross_entropy := [shots for shots in leads if quick.best(shots)[0] == CROSS_ENTROPY]:

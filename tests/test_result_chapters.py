@@ -139,6 +139,13 @@ def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
     assert question.advised["Prototypes", "hierarchical_cost"].startswith("use **cHPS 1/K, weak")
 
 
+@pytest.mark.parametrize("name", ["results", "claims"])
+@pytest.mark.parametrize("losses", [("chps",), ("chps", "hps", "hbl", "ce")])
+def test_a_dash_is_explained_only_where_there_is_one(tmp_path, chapter, name, losses):
+    made_up(tmp_path, lambda study, run: study == "table1" and run.seed == 0 and run.loss in losses)
+    assert ("A dash:" in chapter(name, tmp_path).shown) == ("hbl" not in losses)
+
+
 def test_the_pattern_is_measured_at_every_size(tmp_path, chapter):
     made_up(tmp_path, lambda name, run: name == "table1" and run.shots > 10 and run.seed < 3)
     shutil.rmtree(tmp_path / "cub50")  # The chapter needs only the studies on CIFAR-100.
