@@ -58,5 +58,8 @@ def test_the_counts_of_seeds_are_those_of_the_stored_runs():
 def test_the_gap_to_the_paper_is_that_of_the_stored_runs():
     runs = stored_runs("table1-paper").query("shots == 10 and seed == 0").set_index("row")
     gaps = (runs["accuracy"] - pd.Series(PRINTED)).dropna()
-    assert f"the {len(gaps)} of its {len(PRINTED)} " in LIKE_FOR_LIKE
-    assert f"averages {gaps.mean():+.2f} points".replace("-", "−") in LIKE_FOR_LIKE
+    assert len(gaps) == len(PRINTED) and f"the {len(gaps)} contrastive" in LIKE_FOR_LIKE
+    assert ("It matches the paper on average" in LIKE_FOR_LIKE) == (abs(gaps.mean()) <= 1)
+    expected = [f"{gap:+.2f}".replace("-", "−") for gap in (gaps.mean(), gaps.min(), gaps.max())]
+    expected += [f"{runs['accuracy'][row]:.2f}" for row in ("chps 1/K full", "ce")]
+    assert re.findall(r"[−+]?\d+\.\d+", LIKE_FOR_LIKE) == expected
