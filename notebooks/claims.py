@@ -164,7 +164,8 @@ def examine(number):
     ]
     header = ["Difference", *PAPERS_COLUMNS, *(Cell("Ours", aside=study.basis) for study in shown)]
     note = f"The paper's are means over its columns. {DIFFERENCE_NOTE if shown else ''}"
-    display(explain_dashes(Table(f"Claim {claim}: points of accuracy", header, [lines], note)))
+    table = Table(f"Claim {claim}: points of accuracy", header, [lines], note)
+    display(explain_dashes(table, "not measured"))  # Not "yet": a study may leave a pair out for good.
     theirs = f"- In the paper's own tables, the means agree with it in **{papers_tally(claim)}** cases."
     items = [theirs, *(conclusion(claim, study) for study in shown)]
     if waiting := [study.basis for study in evidence if study not in shown and in_grid(claim, study)]:

@@ -127,6 +127,7 @@ def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
         "not in this study"
     )
     assert "Not yet measured" not in claims.shown and "Not in this study: 2 more" in claims.shown
+    assert "A dash: not measured" in claims.shown and "A dash: not yet" not in claims.shown
     # The paper's own difference at 10 a class, 16.84 − 16.46, and not its mean over five sizes.
     pair = (PROPOSAL, studies.chps("1/K", "weak"))
     assert claims.our_cell(claims.studies["table1-paper"], pair).aside == "undecided; paper +0.38"
