@@ -61,5 +61,6 @@ def test_the_gap_to_the_paper_is_that_of_the_stored_runs():
     assert len(gaps) == len(PRINTED) and f"the {len(gaps)} contrastive" in LIKE_FOR_LIKE
     assert ("It matches the paper on average" in LIKE_FOR_LIKE) == (abs(gaps.mean()) <= 1)
     expected = [f"{gap:+.2f}".replace("-", "−") for gap in (gaps.mean(), gaps.min(), gaps.max())]
-    expected += [f"{runs['accuracy'][row]:.2f}" for row in ("chps 1/K full", "ce")]
+    expected += [f"{runs['accuracy'][row]:.2f}" for row in ("chps 1/K full", "ce", "hps weak")]
+    expected += ["15.39"]  # the paper's HPS, weak
     assert re.findall(r"[−+]?\d+\.\d+", LIKE_FOR_LIKE) == expected
