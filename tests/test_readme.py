@@ -63,4 +63,7 @@ def test_the_gap_to_the_paper_is_that_of_the_stored_runs():
     expected = [f"{gap:+.2f}".replace("-", "−") for gap in (gaps.mean(), gaps.min(), gaps.max())]
     expected += [f"{runs['accuracy'][row]:.2f}" for row in ("chps 1/K full", "ce", "hps weak")]
     expected += ["15.39"]  # the paper's HPS, weak
+    hbl = runs.loc["hbl weak"]
+    expected += [f"{hbl['accuracy']:.2f}", "17.13", f"{hbl['train_accuracy']:.1f}"]
+    assert f"{hbl['epochs']:.0f} of HBL's 1,110 epochs" in LIKE_FOR_LIKE
     assert re.findall(r"[−+]?\d+\.\d+", LIKE_FOR_LIKE) == expected
