@@ -1,0 +1,23 @@
+# Are the claims that fail under quick the short schedule's doing? This is quick with four times the epochs.
+# Its predictions were written before its first run.
+#
+# Every test is a Student's 95% interval over the three seeds, paired by draw, on test accuracy. The 40-epoch
+# runs are those of table1 with the same seeds. A prediction holds if its interval lies above zero, fails if
+# it lies below, and is otherwise undecided.
+#
+# 1. The main one: with pruning, longer training narrows the gap by which full prototypes trail weak ones.
+#    Test: (full minus weak at 160 epochs) minus (full minus weak at 40), at gamma 1/K.
+# 2. The same holds without pruning.
+#    Test: the same difference, at gamma 0.
+# 3. If the schedule is the whole cause, the paper's order returns: with pruning, full is ahead of weak.
+#    Test: full minus weak at 160 epochs, at gamma 1/K.
+
+dataset: cifar100
+recipe: quick
+precision: float32
+epochs: 160
+loss: chps
+gamma: [1/K, 0]
+hierarchy: [full, weak]
+shots: 30
+seed: [0, 1, 2]
