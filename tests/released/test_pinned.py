@@ -24,6 +24,30 @@ def test_the_first_epochs_on_digits(given, run_id, losses):
 
 
 @pytest.mark.parametrize(
+    ("loss", "run_id", "losses"),
+    [
+        ("chps", "479a4f9edc3e", [1.83438, 1.77878]),
+        ("hps", "800fd8b43eeb", [1.03557, 0.72]),
+        ("hbl", "0955e0094e15", [43.9078, 22.65645]),
+        ("ce", "6b219fb9c414", [2.34323, 2.25095]),
+    ],
+)
+def test_the_first_steps_of_the_paper_recipe(loss, run_id, losses):
+    given = {
+        "recipe": "paper",
+        "loss": loss,
+        "shots": 2,
+        "epochs": 3,
+        "precision": "float32",
+        "device": "cpu",
+    }
+    experiment = hproto.Experiment(hproto.Settings.parse(given))
+    assert experiment.plan.run_id == run_id
+    # An epoch is one step here. The third loss already differs between processors.
+    assert [entry["loss"] for entry in experiment.train(None)[:2]] == pytest.approx(losses, abs=2e-3)
+
+
+@pytest.mark.parametrize(
     ("side", "size", "shift", "epochs"), [(8, 8, 1, 40), (32, 32, 2, 40), (375, 64, 4, 80)]
 )
 def test_the_quick_recipe_at_each_size(side, size, shift, epochs):

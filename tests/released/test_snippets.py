@@ -1,0 +1,52 @@
+"""The Python in the README and the book's prose pages runs as printed."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from PIL import Image
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "book").rglob("*.md"))]
+SNIPPETS = {
+    f"{page.stem}-{number}": code
+    for page in filter(Path.exists, PAGES)
+    for number, code in enumerate(re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.M | re.S))
+}
+
+
+def write_what_the_pages_assume():
+    """A sweep, a taxonomy, prototypes, and three classes of noise that stand in for CIFAR-100."""
+    shutil.unpack_archive(ROOT / "tests" / "released" / "format1.zip")
+    shutil.copytree("study", "DIR")
+    Path("prototypes.csv").write_text("name,x0,x1\nred,1,0\nblue,0,1\n")
+    random = np.random.default_rng(0)
+    for split in ("train", "test"):
+        for name in ("apple", "pear", "bus"):
+            (place := Path(os.environ["HPROTO_DATA"], "cifar100", split, name)).mkdir(parents=True)
+            for number in range(10):
+                Image.fromarray(random.integers(256, size=(8, 8, 3), dtype=np.uint8)).save(
+                    place / f"{number}.png"
+                )
+
+
+def test_the_snippets_are_found():
+    assert {"api-0", "parameters-0", "extending-0", "reports-0"} <= set(SNIPPETS)
+
+
+@pytest.mark.filterwarnings("ignore:.*not the official")
+@pytest.mark.parametrize("name", SNIPPETS)
+def test_a_snippet_runs(name):
+    code = compile(SNIPPETS[name], name, "exec")
+    if "SLURMCluster" in SNIPPETS[name]:
+        pytest.skip("needs a Slurm cluster; only its syntax is checked")
+    write_what_the_pages_assume()
+    variables = {"class_names": ["blue", "red"]}
+    with plt.rc_context():
+        exec(code, variables)
+    plt.close("all")
+    assert variables.keys() - {"class_names", "__builtins__"}
