@@ -38,7 +38,7 @@ check-wheel: $(INSTALLED)
 	.ci/check-wheel $(abspath $(BIN))/python
 
 coursework: $(INSTALLED)
-	$(BIN)/python -m booktools.coursework coursework
+	$(BIN)/python -m book.extensions.coursework coursework
 
 # The newer half of each pair of .py and .ipynb updates the other.
 sync: $(INSTALLED)

@@ -18,7 +18,7 @@ parse:
 sphinx:
   recursive_update: true
   local_extensions:
-    booktools.downloads: .
+    book.extensions.downloads: .
   config:
     # The whole list, since Jupyter Book's own has sphinx_thebe, which leaves a script error on every page.
     extensions:
@@ -37,10 +37,10 @@ sphinx:
       - sphinxcontrib.bibtex
       - sphinx_jupyterbook_latex
       - sphinx_multitoc_numbering
-      - booktools.downloads
-      - booktools.execution
+      - book.extensions.downloads
+      - book.extensions.execution
     nb_custom_formats:
-      .py: [booktools.pages.read_page, {}]
+      .py: [book.extensions.pages.read_page, {}]
     nb_execution_raise_on_error: true
     nb_execution_show_tb: true
     autodoc_preserve_defaults: true

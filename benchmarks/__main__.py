@@ -18,8 +18,8 @@ from benchmarks.baseline import plain_epoch
 from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
 from benchmarks.trees import thousand_classes
 from hproto import Experiment, Settings
-from hproto.devices import hardware_name, pick_device, pick_precision
 from hproto.prototypes import fitting_steps
+from hproto.training.devices import hardware_name, pick_device, pick_precision
 
 
 def training(options: argparse.Namespace, scratch: Path) -> None:

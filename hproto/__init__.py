@@ -3,16 +3,17 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from hproto._support.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from hproto.experiment import Experiment, run
+    from hproto.experiment.prediction import load_model, predict
+    from hproto.experiment.steps import Experiment, run
     from hproto.losses import busemann_loss, contrastive_loss, cosines, hps_loss
     from hproto.metrics import hierarchical_cost, mistake_severity
-    from hproto.prediction import load_model, predict
     from hproto.prototypes import distortion_loss, learn_prototypes, uniform_loss
     from hproto.settings import Settings
     from hproto.taxonomy import Taxonomy
 
-__version__ = "0.1.0"
 
 __all__ = [
     "Experiment",
@@ -32,7 +33,15 @@ __all__ = [
     "uniform_loss",
 ]
 
-_MODULES = ("taxonomy", "prototypes", "losses", "metrics", "settings", "experiment", "prediction")
+_MODULES = (
+    "taxonomy",
+    "prototypes",
+    "losses",
+    "metrics",
+    "settings",
+    "experiment.steps",
+    "experiment.prediction",
+)
 
 
 def __getattr__(name: str) -> Any:

@@ -5,9 +5,9 @@ from types import ModuleType
 
 from torch import nn
 
+from hproto._support.names import nearest_name
 from hproto.images import View
 from hproto.recipes import Augmentation, Recipe
-from hproto.taxonomy import nearest_name
 
 TIMM = "timm/"
 

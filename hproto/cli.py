@@ -10,7 +10,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 import hproto
-from hproto.files import atomic
+from hproto._support.files import atomic
 
 INTERRUPTED = 130
 
@@ -47,7 +47,7 @@ def _path(text: str) -> Path:
 
 def _sweep(given: argparse.Namespace) -> int:
     from hproto.results import RUNS, TABLE
-    from hproto.sweep import list_runs, sweep
+    from hproto.sweep.driver import list_runs, sweep
 
     if given.out.is_file():
         raise ValueError(f"--out is the file {given.out}; give a folder")
@@ -81,7 +81,7 @@ def _report(given: argparse.Namespace) -> int:
 def _prototypes(given: argparse.Namespace) -> int:
     import pandas as pd
 
-    from hproto.spreadsheets import to_csv
+    from hproto._support.spreadsheets import to_csv
 
     names = ("hierarchy", "dim", "seed", "weakening", "distance")
     settings = hproto.Settings.parse({name: getattr(given, name) for name in names})
@@ -106,8 +106,8 @@ def _prototypes(given: argparse.Namespace) -> int:
 
 
 def _predict(given: argparse.Namespace) -> int:
-    from hproto.records import read_record
-    from hproto.spreadsheets import to_csv
+    from hproto._support.spreadsheets import to_csv
+    from hproto.experiment.records import read_record
 
     device = hproto.Settings.parse({"device": given.device}).device
     table = hproto.predict(given.run, given.images, device)

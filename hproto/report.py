@@ -9,7 +9,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
-from hproto.bundled import notebook_source
+from hproto._support.bundled import notebook_source
 from hproto.result_tables import csv_export, latex_export
 from hproto.results import add_rows, folder_rows, read_rows
 from hproto.summaries import sections

@@ -5,9 +5,9 @@ from itertools import groupby
 
 import pandas as pd
 
+from hproto._support.spreadsheets import to_csv
 from hproto.markup import Cell, Table
 from hproto.results import DEFINING
-from hproto.spreadsheets import to_csv
 from hproto.summaries import (
     METRICS,
     PAPER_REPEATS,

@@ -12,10 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from hproto.files import atomic
-from hproto.records import PRUNING, RECORD, read_record, table_row
+from hproto._support.files import atomic
+from hproto._support.spreadsheets import restore, to_csv
+from hproto.experiment.records import PRUNING, RECORD, read_record, table_row
 from hproto.settings import Settings
-from hproto.spreadsheets import restore, to_csv
 
 TABLE = "results.csv"
 RUNS = "runs"

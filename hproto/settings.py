@@ -10,10 +10,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from typing import Any
 
-from hproto.images import digest
+from hproto._support.hashing import digest
+from hproto._support.names import nearest_name
 from hproto.prototypes import DISTANCES, HIERARCHIES, WEAKENING
 from hproto.recipes import RECIPES
-from hproto.taxonomy import nearest_name
 
 LOSSES = ("chps", "hps", "hbl", "ce")
 CUSTOM_LOSS = "custom:"

@@ -29,7 +29,12 @@ import matplotlib.pyplot as plt
 from IPython.display import Markdown, display
 from myst_nb import glue
 
-from booktools.studies import (
+from hproto.figures import use_style
+from hproto.markup import Cell, Table
+from hproto.recipes import quick_recipe
+from hproto.result_plots import interval_plot
+from hproto.result_tables import signed
+from hproto.studies import (
     CROSS_ENTROPY,
     DIFFERENCE_NOTE,
     FAILS,
@@ -52,11 +57,6 @@ from booktools.studies import (
     printed_wins,
     verdict,
 )
-from hproto.figures import use_style
-from hproto.markup import Cell, Table
-from hproto.recipes import quick_recipe
-from hproto.result_plots import interval_plot
-from hproto.result_tables import signed
 from hproto.summaries import side
 
 use_style()

@@ -39,8 +39,13 @@ from IPython.display import Markdown, display
 from myst_nb import glue
 
 import hproto
-from booktools.advice import advice
-from booktools.studies import (
+from hproto.advice import advice
+from hproto.figures import HIERARCHY_COLOURS, PALETTE, use_style
+from hproto.markup import Cell, Table
+from hproto.metrics import pruning_by_distance
+from hproto.result_plots import interval_plot
+from hproto.result_tables import signed
+from hproto.studies import (
     CROSS_ENTROPY,
     DATASET_NAMES,
     DIFFERENCE_NOTE,
@@ -63,11 +68,6 @@ from booktools.studies import (
     progress_table,
     verdict,
 )
-from hproto.figures import HIERARCHY_COLOURS, PALETTE, use_style
-from hproto.markup import Cell, Table
-from hproto.metrics import pruning_by_distance
-from hproto.result_plots import interval_plot
-from hproto.result_tables import signed
 
 use_style()
 studies = load_studies(results)

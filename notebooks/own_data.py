@@ -44,8 +44,8 @@ from IPython.display import Markdown, display
 from PIL import Image, ImageDraw
 
 import hproto
-from booktools.studies import CROSS_ENTROPY, PROPOSAL, UNMEASURED, load_studies
 from hproto import figures, result_tables, results, summaries
+from hproto.studies import CROSS_ENTROPY, PROPOSAL, UNMEASURED, load_studies
 
 figures.use_style()
 scratch = TemporaryDirectory()

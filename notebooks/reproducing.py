@@ -31,11 +31,11 @@ from statistics import median
 from IPython.display import Markdown, display
 from myst_nb import glue
 
-from booktools.studies import counted, listed, load_studies, progress_table
 from hproto.markup import Cell, Table
 from hproto.recipes import paper_recipe, quick_recipe
 from hproto.result_tables import interval_text, signed
 from hproto.settings import Settings
+from hproto.studies import counted, listed, load_studies, progress_table
 from hproto.summaries import estimate
 
 studies = load_studies(results)

@@ -38,7 +38,11 @@ import seaborn as sns
 from IPython.display import Markdown, display
 from myst_nb import glue
 
-from booktools.studies import (
+from hproto.figures import HIERARCHY_COLOURS, use_style
+from hproto.markup import Cell, Table
+from hproto.result_plots import against_shots
+from hproto.result_tables import paper_table, results_table, signed
+from hproto.studies import (
     CROSS_ENTROPY,
     PROPOSAL,
     ROWS,
@@ -49,10 +53,6 @@ from booktools.studies import (
     printed,
     progress_table,
 )
-from hproto.figures import HIERARCHY_COLOURS, use_style
-from hproto.markup import Cell, Table
-from hproto.result_plots import against_shots
-from hproto.result_tables import paper_table, results_table, signed
 from hproto.summaries import METRICS
 
 use_style()

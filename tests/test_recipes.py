@@ -4,8 +4,8 @@ from torch import nn
 
 from hproto.images import View
 from hproto.networks import Classifier
-from hproto.optimizers import Muon, build_optimizers, orthogonalize
 from hproto.recipes import Augmentation, paper_recipe, quick_recipe
+from hproto.training.optimizers import Muon, build_optimizers, orthogonalize
 
 
 @pytest.mark.parametrize(

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hproto import Settings
+from hproto._support.spreadsheets import protect, restore
 from hproto.results import add_rows, read_rows
-from hproto.spreadsheets import protect, restore
 
 HERE, TABLE = Path(), Path("results.csv")
 NO_IDS = {"images_id": None, "tree_id": None}

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
+from hproto._support.names import nearest_name
 from hproto.course import cost_checks, loss_checks, prototype_checks, study_checks, training_checks
 from hproto.course.checking import Answer, Mistake, guarded, on_circle
-from hproto.taxonomy import nearest_name
 
 __all__ = ["check", "on_circle"]
 

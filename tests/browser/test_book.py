@@ -11,7 +11,7 @@ import yaml
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
-from booktools.plain import ROOT
+from book.extensions.plain import ROOT
 
 TOC = yaml.safe_load((ROOT / "_toc.yml").read_bytes())
 SOURCES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]

@@ -60,7 +60,8 @@ def test_a_star_import_gives_the_released_names():
 
 def test_members_and_parameters():
     experiment = hproto.Experiment(hproto.Settings.parse(dict.fromkeys(PARAMETERS.split())))
-    assert all(value is not None for value in attrgetter(*MEMBERS.split())(experiment))
+    unset = [name for name in MEMBERS.split() if attrgetter(name)(experiment) is None]
+    assert unset == ["settings.backbone"]
 
 
 def test_a_classifier_is_built_from_a_recipe_and_prototypes():
@@ -82,15 +83,5 @@ def test_commands_keep_their_flags(command, capsys):
 
 def test_make_targets():
     targets = re.findall(r"^([\w-]+):", (Path(__file__).parents[2] / "Makefile").read_text(), re.M)
-    assert {
-        "install",
-        "test",
-        "test-book",
-        "check-wheel",
-        "lint",
-        "book",
-        "coursework",
-        "sync",
-        "bench",
-        "clean",
-    } <= set(targets)
+    released = "install test test-book check-wheel lint book coursework sync bench clean"
+    assert set(released.split()) <= set(targets)

@@ -1,0 +1,1 @@
+"""Files, hashes and text. Nothing here imports PyTorch."""

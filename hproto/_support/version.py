@@ -1,0 +1,3 @@
+"""The release number."""
+
+__version__ = "0.2.0"

@@ -1,0 +1,1 @@
+"""One run: its identity, plan, steps, record and predictions."""

@@ -1,0 +1,90 @@
+"""Using a stored run on new images."""
+
+import os
+import pickle
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hproto.experiment.records import WEIGHTS, read_record
+from hproto.images.decoding import decode
+from hproto.images.folders import image_files
+from hproto.networks import Classifier
+from hproto.recipes import Recipe
+from hproto.training.devices import pick_device, pick_precision
+from hproto.training.inference import best_guesses
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Location = str | os.PathLike[str]
+
+
+def load_model(run: Location) -> Classifier:
+    """The trained network in a run's folder, on the CPU, in evaluation mode.
+
+    It needs neither the data nor the taxonomy file, and reads tensors only, never pickled code.
+    """
+    folder = Path(run).expanduser()
+    record = read_record(folder)
+    try:
+        weights = torch.load(folder / WEIGHTS, map_location="cpu", weights_only=True)
+        recipe = Recipe.from_record(record["recipe"])
+        model = Classifier(recipe, len(record["classes"]), weights.get("prototypes"), pretrained=False)
+        model.load_state_dict(weights)
+    except (OSError, EOFError, RuntimeError, AttributeError, pickle.UnpicklingError) as error:
+        raise ValueError(
+            f"{folder / WEIGHTS} is missing, damaged, or holds something other than weights"
+        ) from error
+    return model.eval()
+
+
+def _files(sources: Iterable[Location]) -> list[str]:
+    files: list[str] = []
+    for source in (Path(source).expanduser() for source in sources):
+        found = image_files(source) if source.is_dir() else [source]
+        if not found:
+            raise ValueError(f"{source} holds no images")
+        files += map(str, found)
+    if not files:
+        raise ValueError("no images were given")
+    return files
+
+
+def predict(run: Location, images: Location | Iterable[Location], device: str = "auto") -> "pd.DataFrame":
+    """Classify images with a stored run.
+
+    Args:
+        run: The run's folder.
+        images: Image files, or folders, which are searched at any depth.
+        device: As in a run's settings.
+
+    Returns:
+        A row an image, with ``path``, ``class``, ``score`` and ``tree_path``. The score is the cosine to
+        the class's prototype or, after cross-entropy, the class's probability.
+    """
+    import pandas as pd
+
+    record = read_record(Path(run).expanduser())
+    files = _files([images] if isinstance(images, str | os.PathLike) else images)
+    view, where = Recipe.from_record(record["recipe"]).view, pick_device(device)
+    # The run's own precision, where it is native, so that near ties fall as they did in its record.
+    precision = pick_precision(where) if record["precision"] == "bfloat16" else "float32"
+
+    def load(batch: Sequence[str]) -> Tensor:
+        return torch.from_numpy(np.stack([decode(file, view) for file in batch])).permute(0, 3, 1, 2)
+
+    scores, ranked = best_guesses(load_model(run).to(where), files, view, load, precision)
+    paths = [record["paths"][label] for label in ranked[:, 0].tolist()]
+    return pd.DataFrame(
+        {
+            "path": files,
+            "class": [path[-1] for path in paths],
+            "score": scores[:, 0].tolist(),
+            "tree_path": [" > ".join(path) for path in paths],
+        }
+    )

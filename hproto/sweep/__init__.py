@@ -1,0 +1,1 @@
+"""Many runs: a grid, and the kernels and workers that execute it."""

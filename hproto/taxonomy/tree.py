@@ -1,0 +1,130 @@
+"""Class trees and their cost matrices."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from hproto._support.names import nearest_name
+from hproto.taxonomy.files import read_paths
+from hproto.taxonomy.limits import MAX_CLASSES, MAX_DEPTH, MAX_LISTED, TOO_DEEP
+
+FACTS = Path(__file__).parents[1] / "facts"
+BUILT_IN = ("cifar100", "cub200", "cub200-corrected", "digits")
+KITTIWAKE = ("Charadriiformes", "Laridae", "084.Red_legged_Kittiwake")
+
+
+@dataclass(frozen=True)
+class Taxonomy:
+    """A class tree, held as the path of names from below the root down to each class.
+
+    A group is its whole path, so one name under two parents makes two groups.
+
+    Attributes:
+        paths: One path a class, in label order, such as ``("animal", "fish", "trout")``.
+    """
+
+    paths: tuple[tuple[str, ...], ...]
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "paths", tuple(tuple(path) for path in self.paths))
+        if not all(self.paths):
+            raise ValueError("a class needs a path of at least one name")
+        if len(self.paths) < 2:
+            raise ValueError(f"a tree needs at least two classes, but has only {self.classes}")
+        if len(self.paths) > MAX_LISTED:
+            raise ValueError(f"the tree has {len(self.paths):,} classes; the limit is {MAX_LISTED:,}")
+        if self.depth > MAX_DEPTH:
+            raise ValueError(TOO_DEEP)
+        name, count = Counter(self.classes).most_common(1)[0]
+        if count > 1:
+            places = " and ".join([" > ".join(path) for path in self.paths if path[-1] == name][:5])
+            raise ValueError(f"the class {name!r} stands in more than one place: {places}")
+        parents = {path[:-1] for path in self.paths}
+        groups = {path[:level] for path in parents for level in range(1, len(path) + 1)}
+        for path in self.paths:
+            if path in groups:
+                raise ValueError(f"{' > '.join(path)} is both a class and a group of other classes")
+
+    @classmethod
+    def load(cls, source: str | os.PathLike[str]) -> Taxonomy:
+        """Read ``cifar100``, ``cub200``, ``cub200-corrected``, ``digits`` or a taxonomy file.
+
+        Raises:
+            ValueError: With the file and the cause, if it does not hold a tree.
+        """
+        if source == "cub200-corrected":
+            published = cls.load("cub200").paths
+            return cls(tuple(KITTIWAKE if path[-1] == KITTIWAKE[-1] else path for path in published))
+        file = FACTS / f"{source}_taxonomy.csv" if source in BUILT_IN else Path(source).expanduser()
+        if not file.is_file():
+            raise ValueError(f"taxonomy {str(source)!r} is neither a file nor one of {', '.join(BUILT_IN)}")
+        try:
+            return cls(tuple(read_paths(file)))
+        except (OSError, ValueError) as error:
+            raise ValueError(f"{file}: {error}") from error
+
+    @property
+    def classes(self) -> list[str]:
+        """The names of the K leaves, in label order."""
+        return [path[-1] for path in self.paths]
+
+    @property
+    def depth(self) -> int:
+        """The number of edges from the root to the deepest class."""
+        return max(map(len, self.paths))
+
+    def ancestors(self) -> Tensor:
+        """Each class's node number at each level, coarse to fine: depth × K.
+
+        A class that ends above the last level stands for itself from there down.
+        """
+        levels = []
+        for level in range(1, self.depth + 1):
+            numbers: dict[tuple[str, ...], int] = {}
+            levels.append([numbers.setdefault(path[:level], len(numbers)) for path in self.paths])
+        return torch.tensor(levels)
+
+    def cost_matrix(self) -> Tensor:
+        """The paper's H: the number of edges between every two classes, K × K, float32."""
+        if len(self.paths) > MAX_CLASSES:
+            raise ValueError(
+                f"the tree has {len(self.paths):,} classes; the limit for a cost matrix is {MAX_CLASSES:,}"
+            )
+        depths = torch.tensor([len(path) for path in self.paths], dtype=torch.uint8)
+        shared = torch.zeros(len(depths), len(depths), dtype=torch.uint8)
+        for nodes in self.ancestors():
+            shared += nodes[:, None] == nodes
+        return (depths[:, None] + depths - 2 * shared).fill_diagonal_(0).float()
+
+    def tree_order(self) -> list[int]:
+        """The labels sorted so that the classes of every group are neighbours."""
+        return sorted(range(len(self.paths)), key=self.paths.__getitem__)
+
+    def select(self, names: Iterable[str]) -> Taxonomy:
+        """The tree of these classes, in this order, with their distances unchanged."""
+        by_name = {path[-1]: path for path in self.paths}
+        names = list(names)
+        if missing := [name for name in names if name not in by_name]:
+            name, *others = missing
+            if members := [path[-1] for path in self.paths if name in path]:
+                problem = f"{name!r} is a group, not a class: it holds {', '.join(members[:5])}"
+            else:
+                problem = f"the tree has no class {name!r}; the nearest is {nearest_name(name, by_name)!r}"
+            if others:
+                problem += f". It lacks {len(others):,} more: {', '.join(others[:10])}"
+            raise ValueError(problem + (", ..." if len(others) > 10 else ""))
+        return Taxonomy(tuple(by_name[name] for name in names))
+
+
+def read_taxonomy(
+    source: str | os.PathLike[str], levels: str | None = None, names: Collection[str] | None = None
+) -> tuple[Taxonomy, list[str]]:
+    """A run's tree, and notes for its record on how the file was read."""
+    return Taxonomy.load(source), []

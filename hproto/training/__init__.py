@@ -1,0 +1,1 @@
+"""The training loop, with its augmentation, optimisers, devices and inference."""

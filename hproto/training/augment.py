@@ -1,0 +1,44 @@
+"""Random changes to a batch of images, on their own device, with separate parameters for each image.
+
+Parameters are drawn on the CPU, so a seed makes the same choices on every device.
+"""
+
+import torch
+from torch import Generator, Tensor
+from torchvision.transforms import AutoAugment, AutoAugmentPolicy
+
+from hproto.recipes import Augmentation
+from hproto.training.operations import OPERATIONS, crop_and_flip, rotate, send
+
+
+def _auto_augment(images: Tensor, share: float, generator: Generator) -> Tensor:
+    """Give each image one of the policy's 25 pairs of operations, and run each operation as one batch."""
+    policy, names = AutoAugment(AutoAugmentPolicy.CIFAR10).policies, list(OPERATIONS)
+    table = torch.tensor(
+        [[(names.index(name), odds, level or 0) for name, odds, level in pair] for pair in policy]
+    )
+    chosen = table[torch.randint(len(policy), (len(images),), generator=generator)]
+    taking_part = torch.rand(len(images), generator=generator) < share
+    images = images.clone()
+    for operations, odds, levels in chosen.permute(1, 2, 0):
+        applied = taking_part & (torch.rand(len(images), generator=generator) < odds)
+        strengths = levels / 9 * (2 * torch.randint(2, (len(images),), generator=generator) - 1)
+        for number, operation in enumerate(OPERATIONS.values()):
+            rows = (applied & (operations == number)).nonzero().flatten()
+            if len(rows):
+                places = send(rows, images)
+                images.index_copy_(0, places, operation(images.index_select(0, places), strengths[rows]))
+    return images
+
+
+def augment(images: Tensor, augmentation: Augmentation, generator: Generator) -> Tensor:
+    """A randomly changed copy of ``images``: N × 3 × size × size, uint8. ``generator`` is on the CPU."""
+    count, shift = len(images), augmentation.shift
+    if augmentation.policy:
+        images = _auto_augment(images, augmentation.policy, generator)
+    offsets = torch.randint(-shift, shift + 1, (count, 2), generator=generator)
+    flipped = (torch.rand(count, generator=generator) < 0.5) & augmentation.mirror
+    images = crop_and_flip(images, offsets, flipped, augmentation.reflect)
+    if augmentation.rotation:
+        images = rotate(images, (2 * torch.rand(count, generator=generator) - 1) * augmentation.rotation)
+    return images.contiguous(memory_format=torch.channels_last)

@@ -1,0 +1,74 @@
+"""Running a network over any number of images, a batch at a time, so that memory stays flat."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hproto._support.cache import cache_folder, recall, remember
+from hproto._support.hashing import digest
+from hproto.images import Sample, View, load_images
+from hproto.networks import Classifier
+from hproto.training.devices import autocast
+
+PIXELS_A_BATCH = 2**17
+
+Item = TypeVar("Item")
+
+
+def _batches(samples: Sequence[Item], view: View) -> list[Sequence[Item]]:
+    size = max(8, min(256, PIXELS_A_BATCH // view.size**2))
+    return [samples[first : first + size] for first in range(0, len(samples), size)]
+
+
+@torch.no_grad()
+def best_guesses(
+    model: Classifier,
+    samples: Sequence[Item],
+    view: View,
+    load: Callable[[Sequence[Item]], Tensor],
+    precision: str,
+) -> tuple[Tensor, Tensor]:
+    """The five best scores of each image and their labels, both N × 5 (or N × K if fewer), on the CPU.
+
+    ``load`` turns a batch of samples into the model's input: images, or frozen features.
+    """
+    model.eval()
+    device, results = model.mean.device, []
+    for batch in _batches(samples, view):
+        with autocast(device, precision):
+            scores = model.classify(load(batch).to(device))
+        results.append(scores.topk(min(5, scores.shape[1])))
+    return torch.cat([best.values for best in results]).cpu(), torch.cat(
+        [best.indices for best in results]
+    ).cpu()
+
+
+def frozen_features(model: Classifier, view: View) -> Callable[[Sequence[Sample]], Tensor]:
+    """A function from samples to their N × width float32 features under the model's present body.
+
+    Each image goes through the body once. Its features are cached under a hash of the image, the weights
+    and the preprocessing, for later runs too.
+    """
+    weights = (digest(values.cpu().numpy().tobytes()) for values in model.body.state_dict().values())
+    key = digest(f"{view} {model.mean.tolist()} {model.deviation.tolist()} {list(weights)}".encode())
+    folder = cache_folder() / f"features-{key}"
+
+    @torch.no_grad()
+    def load(samples: Sequence[Sample]) -> Tensor:
+        found = {}
+        for sample in samples:
+            if cached := recall(folder / sample.digest[:2] / sample.digest):
+                found[sample.digest] = np.frombuffer(cached, dtype=np.float32)
+        model.body.eval()
+        for batch in _batches([sample for sample in samples if sample.digest not in found], view):
+            with autocast(model.mean.device, "float32"):
+                features = model.features(load_images(batch, view).to(model.mean.device)).cpu().numpy()
+            for sample, row in zip(batch, features, strict=True):
+                found[sample.digest] = row
+                remember(folder / sample.digest[:2] / sample.digest, row.tobytes())
+        return torch.from_numpy(np.stack([found[sample.digest] for sample in samples]))
+
+    return load

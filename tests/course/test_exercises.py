@@ -1,0 +1,153 @@
+"""Each self-check passes its solution, and tells the blank and typical slips what is wrong with them."""
+
+import ast
+import re
+from functools import cache
+
+import jupytext
+import pytest
+import torch
+
+from book.extensions.coursework import chapters
+from book.extensions.pages import EXERCISE, SOLUTION, tags
+from book.extensions.plain import ROOT
+from hproto.course import CHECKS, check, find_mistake
+
+# An exercise, a piece of its solution, what a student might write instead, and the advice that this must get.
+SLIPS = [
+    ("edges_between", "^ above(second))", "- above(second))", "height of the common ancestor"),
+    ("edges_between", "len(above(first) ^ above(second))", "2 * len(above(first) - above(second))", "depths"),
+    ("severity", "mistakes.clamp_min(1)", "len(labels)", "That is the hierarchical cost"),
+    ("severity", ".clamp_min(1)", "", "mean of no numbers is NaN"),
+    ("cautious_prediction", "(probabilities @ cost).argmin", "probabilities.argmax", "likeliest classes"),
+    ("cautious_prediction", "argmin", "argmax", "largest expected cost"),
+    ("best_packing", "-torch.eye", "torch.eye", "Two rows are the same"),
+    ("best_packing", "-torch.eye", "-2 * torch.eye", "length 2.000"),
+    ("soft_uniform_loss", ".masked_fill(own, -torch.inf)", "", "its own neighbour"),
+    ("soft_uniform_loss", "-torch.inf", "0", "Mask with −∞"),
+    ("soft_uniform_loss", " / sharpness", "", "Divide by the sharpness"),
+    ("soft_uniform_loss", "logsumexp(dim=1)", "exp().sum(dim=1).log()", "overflows"),
+    ("chord_distortion", ".norm(dim=2)", ".norm(dim=2).square()", "length of the chord"),
+    ("chord_distortion", "ratios.sum() / ratios.square().sum() * ", "", "best scale"),
+    ("chord_distortion", "cost > 0", "cost >= 0", "diagonal"),
+    ("exact_prototypes", "normalize(torch.tensor(rows))", "torch.tensor(rows)", "length 1"),
+    ("exact_prototypes", "path[: len(node)] == node", "node[-1] in path", "whole path"),
+    ("keep_mask", "kept[torch.arange(len(labels)), labels] = True", "pass", "always kept"),
+    ("keep_mask", ".softmax(dim=1)", "", "softmax of the scores"),
+    ("keep_mask", "> gamma", ">= gamma", "not just equal"),
+    ("pruned_loss", "torch.nn.functional.normalize(embeddings)", "embeddings", "length 1"),
+    ("pruned_loss", "-torch.inf", "0", "not exp(0)"),
+    ("pruned_loss", "entropy(scores, labels)", "entropy(scores, labels, reduction='sum')", "the mean"),
+    ("pruned_loss", "keep_mask(scores,", "keep_mask(scores * temperature,", "the mask too"),
+    ("pruned_loss", "entropy(scores, labels)", "entropy(scores, labels).item()", "no gradient"),
+    ("hps_gradient", "(prototype - cosine * unit)", "prototype", "Remove the part along"),
+    ("hps_gradient", "unit) / embedding.norm()", "unit)", "longer embedding"),
+    ("draw_shots", "manual_seed(seed)", "manual_seed(0)", "whatever the seed"),
+    ("draw_shots", ", generator=torch.Generator().manual_seed(seed)", "", "with the same seed"),
+    ("mirror_half", "len(images), 1, 1, 1", "1", "one coin for each image"),
+    ("mirror_half", "flip(3)", "flip(2)", "left to right"),
+    ("margin_loss", ".scatter(1, labels[:, None], -torch.inf)", "", "its own rival"),
+    ("margin_loss", ".relu()", "", "stops at 0"),
+    ("margin_loss", "-torch.inf", "0", "Mask with −∞"),
+    ("cross_grid", "isinstance(given, list)", "isinstance(given, list | str)", "A string is one value"),
+    ("paired_interval", "stats.t.ppf(0.975, n - 1)", "1.96", "Student's t"),
+    ("paired_interval", "std()", "std(correction=0)", "divides by n − 1"),
+    ("paired_interval", "0.975", "0.95", "2.5% on each side"),
+    ("paired_interval", "0.975, n - 1", "0.975, n", "degrees of freedom"),
+]
+
+
+@cache
+def sources(tag):
+    """For each function in a cell with this tag: the imports and answers before it, and its own text."""
+    found = {}
+    for chapter in chapters():
+        before = []
+        for cell in jupytext.read(chapter).cells:
+            for node in ast.parse(cell.source).body if cell.cell_type == "code" else []:
+                text = ast.get_source_segment(cell.source, node)
+                if isinstance(node, ast.Import | ast.ImportFrom):
+                    before.append(text)
+                elif isinstance(node, ast.FunctionDef) and tag in tags(cell):
+                    assert f"check({node.name})" in cell.source
+                    found[node.name] = ("\n".join(before), text)
+                    before.append(text)
+    return found
+
+
+def answer(name, tag="solution", old="", new=""):
+    before, text = sources(tag)[name]
+    assert old in text
+    namespace = {}
+    exec(f"{before}\n{text.replace(old, new)}", namespace)
+    torch.manual_seed(0)
+    return namespace[name]
+
+
+def test_every_check_has_a_blank_a_solution_and_a_slip():
+    assert set(CHECKS) == set(sources("exercise")) == set(sources("solution")) == {slip[0] for slip in SLIPS}
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_the_solution_passes(name, capsys):
+    check(answer(name))
+    assert capsys.readouterr().out == f"Correct: {name} passes.\n"
+
+
+@pytest.mark.parametrize("name", CHECKS)
+def test_the_blank_fails(name, capsys):
+    check(answer(name, "exercise"))
+    assert capsys.readouterr().out.startswith(f"Not yet: {name} returns nothing.")
+
+
+@pytest.mark.parametrize(("name", "old", "new", "advice"), SLIPS)
+def test_a_slip_gets_its_own_advice(name, old, new, advice):
+    assert advice in find_mistake(answer(name, old=old, new=new))
+
+
+@pytest.mark.parametrize("name", CHECKS)
+@pytest.mark.parametrize("result", ["text", 0.123, torch.ones(7, 7, 7), [[1], [1, 2]], {"a": 1}])
+def test_nonsense_gets_a_message_and_no_traceback(name, result):
+    def nonsense(*arguments):
+        return result
+
+    nonsense.__name__ = name
+    assert find_mistake(nonsense)
+
+
+def test_an_error_is_shown_with_its_line():
+    def severity(predicted, labels, cost):
+        return cost[labels, predicted, 0]
+
+    assert "raises IndexError at `return cost[labels, predicted, 0]`" in find_mistake(severity)
+
+
+def test_changing_an_argument_is_a_mistake():
+    def mirror_half(images):
+        images[::2] = images[::2].flip(3)
+        return images
+
+    assert "changes a tensor" in find_mistake(mirror_half)
+
+
+def test_a_renamed_function_is_told_the_right_name():
+    def severty(): ...
+
+    with pytest.raises(ValueError, match="the nearest is 'severity'"):
+        check(severty)
+
+
+def test_exercises_are_numbered_in_order_and_each_has_a_solution():
+    total = 0
+    for number, chapter in enumerate(chapters(), 1):
+        cells = [cell for cell in jupytext.read(chapter).cells if cell.cell_type == "markdown"]
+        places = [place for place, cell in enumerate(cells) if "exercise" in tags(cell)]
+        for count, place in enumerate(places, 1):
+            assert EXERCISE.match(cells[place].source)[1] == f"{number}.{count}"
+            assert SOLUTION.match(cells[place + 1].source) and "solution" in tags(cells[place + 1])
+        total += len(places)
+    stated = re.search(
+        r"(\d+) exercises, of which (\d+)", (ROOT / "book" / "instructors.md").read_text("utf-8")
+    )
+    assert (int(stated[1]), int(stated[2])) == (total, len(CHECKS))
+    assert total >= 20

@@ -1,0 +1,47 @@
+import json
+import subprocess
+import sys
+from dataclasses import asdict
+from pathlib import Path
+
+import papermill
+import pytest
+
+import hproto
+
+NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "experiment.ipynb"
+
+
+def execute(**parameters):
+    flags = [word for name, value in parameters.items() for word in ("-p", name, str(value))]
+    command = [sys.executable, "-m", "papermill", NOTEBOOK, "out.ipynb", *flags]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+def test_papermill_sees_every_parameter_with_its_default():
+    declared = {name: eval(found["default"]) for name, found in papermill.inspect_notebook(NOTEBOOK).items()}
+    assert list(declared) == list(asdict(hproto.Settings()))
+    assert hproto.Settings.parse(declared) == hproto.Settings.parse({})
+
+
+def test_the_notebook_and_the_python_call_give_the_same_record():
+    given = {"epochs": 2, "hierarchy": "no", "gamma": "0.9/K"}
+    assert execute(**given).returncode == 0
+    (file,) = Path("runs").glob("*/result.json")
+    written, called = json.loads(file.read_text()), hproto.run(**given, out="call", progress=None)
+    assert (written["run_id"], written["metrics"]) == (called["run_id"], called["metrics"])
+    outputs = [
+        output
+        for cell in json.loads(Path("out.ipynb").read_text())["cells"]
+        for output in cell.get("outputs", [])
+    ]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 5
+    assert "epoch 2/2" in str(outputs)
+
+
+@pytest.mark.parametrize(
+    ("given", "message"), [({"shot": 5}, "'shots'"), ({"device": "cuda:99"}, "no such GPU")]
+)
+def test_bad_parameters_stop_papermill_before_training(given, message):
+    done = execute(**given)
+    assert done.returncode != 0 and message in done.stderr and not Path("runs").exists()

@@ -1,0 +1,198 @@
+"""What a sweep checks, skips and keeps. Only the shared study starts kernels."""
+
+import json
+import os
+import shutil
+import socket
+import warnings
+from pathlib import Path
+
+import joblib
+import nbformat
+import pandas as pd
+import pytest
+import torch
+from PIL import Image
+from sweeping import GRID, SWEEP, table, write_study
+
+import hproto
+from hproto.settings import READERS, RUNTIME
+from hproto.sweep.checking import Run
+from hproto.sweep.jobs import share_machine
+
+pytest_plugins = ["sweeping"]
+
+DRY = (*SWEEP, "--dry-run")
+
+
+@pytest.fixture(autouse=True)
+def offline(monkeypatch):
+    def refuse(*_):
+        pytest.fail("something tried to use the network")
+
+    monkeypatch.setattr(socket, "getaddrinfo", refuse)
+
+
+def everything():
+    places = (".", os.environ["HPROTO_DATA"], os.environ["HPROTO_CACHE"])
+    return {file: file.stat().st_mtime_ns for place in places for file in Path(place).rglob("*")}
+
+
+def test_each_run_is_an_executed_notebook_with_the_result_of_the_python_call(finished):
+    for seed, (run, row) in enumerate(zip(finished, table(), strict=True)):
+        assert run.name == f"photos-chps-1K-full-4shots-seed{seed}-{row['run_id']}"
+        cells = [
+            cell for cell in nbformat.read(run / "experiment.ipynb", 4).cells if cell.cell_type == "code"
+        ]
+        assert all(cell.execution_count for cell in cells)
+        assert sum("image/png" in out.get("data", {}) for cell in cells for out in cell.outputs) == 5
+    called = hproto.run(dataset="photos", taxonomy="tree.csv", shots=4, epochs=12, seed=1, device="cpu")
+    assert {name: float(row[name]) for name in called["metrics"]} == called["metrics"]
+    assert (row["run_id"], float(row["train_loss"])) == (called["run_id"], called["history"][-1]["loss"])
+    assert pd.read_csv("out/results.csv")["seconds"][1] == pytest.approx(
+        json.loads((run / "result.json").read_text())["seconds"]
+    )
+
+
+def test_two_jobs_on_a_cold_cache_leave_every_image_whole(finished):
+    cached = {file.read_bytes() for file in Path("cache").glob("pixels-*/*/*")}
+    assert len(cached) >= 16 + 20
+    assert cached <= {Image.open(file).tobytes() for file in Path("photos").rglob("*.png")}
+    assert not list(Path("cache").rglob("*.partial"))
+
+
+def test_a_dry_run_lists_the_runs_and_writes_and_downloads_nothing(command):
+    write_study()
+    Path("grid.yml").write_text(f"- {{dataset: photos, loss: ce}}\n- {{dataset: {['cifar100', 'cub200']}}}")
+    before = everything()
+    status, output, errors = command(*DRY)
+    assert status == 0 and everything() == before
+    assert [line.rpartition("-")[0] for line in output.splitlines()[:3]] == [
+        "to do   photos-ce-10shots-seed0",
+        "to do   cifar100-chps-1K-full-10shots-seed0",
+        "to do   cub200-chps-1K-full-10shots-seed0",
+    ]
+    assert output.endswith("3 runs: 0 done, 3 to do\n") and "fewer than 10 training images" in errors
+
+
+@pytest.mark.parametrize(
+    ("group", "cause"),
+    [
+        ("{shot: 5}", "did you mean 'shots'"),
+        ("{hierarchy: wek}", "choose from full, weak, uniform"),
+        ("{dataset: cifar10}", "choose from digits, cifar100, cub200"),
+        ("{taxonomy: missing.csv}", "neither a file nor"),
+        ("{dataset: photos}", "needs a class tree"),
+        ("{dataset: photos, taxonomy: digits}", "do not fit the taxonomy"),
+        ("{dataset: spoilt, loss: ce}", "0.png"),
+        ("{seed: 1, device: 'cuda:99'}", "no such GPU"),
+        ("{shots: all, evaluation: validation}", "none for validation"),
+    ],
+)
+def test_a_fault_late_in_the_grid_stops_the_sweep_before_any_run(group, cause, command):
+    write_study()
+    shutil.copytree("photos", "spoilt")
+    Path("spoilt/test/007/0.png").write_bytes(b"not an image")
+    Path("grid.yml").write_text(f"- {{dataset: photos, loss: ce, shots: 2}}\n- {group}")
+    status, output, errors = command(*SWEEP)
+    assert (status, output, errors.count("\n")) == (1, "", 1) and cause in errors, errors
+    assert not Path("out").exists()
+
+
+def test_a_broken_download_says_where_to_put_the_data(command):
+    data = Path(os.environ["HPROTO_DATA"])
+    (data / "cifar-100-python.tar.gz").write_bytes(b"cut short")
+    Path("grid.yml").write_text("dataset: cifar100")
+    status, _, errors = command(*SWEEP)
+    assert status == 1 and f"by hand and put it in {data}" in errors and not Path("out").exists()
+
+
+def test_a_clone_with_only_the_table_needs_no_data_for_finished_runs(command):
+    Path("grid.yml").write_text("dataset: [cifar100, cub200]\ndevice: cuda")
+    Path("out").mkdir()
+    Path("out/results.csv").write_text("dataset,accuracy\ncifar100,20\ncub200,10\n")
+    assert command(*SWEEP) == (0, f"Every run is in {Path('out/results.csv')}\n", "")
+    assert not Path("out/runs").exists()
+
+
+def test_any_changed_setting_makes_a_new_run_and_the_machine_does_not(command):
+    changes = {
+        **{
+            "dataset": "cifar100",
+            "taxonomy": "cub200-corrected",
+            "recipe": "paper",
+            "loss": "hps",
+            "seed": 1,
+        },
+        **{"gamma": 0, "hierarchy": "full", "shots": 5, "dim": 8, "temperature": 0.5, "epochs": 3},
+        **{"weakening": 0.5, "distance": "euclidean", "shuffle_tree": True, "evaluation": "validation"},
+    }
+    assert {*changes, "backbone", "frozen", *RUNTIME} == set(READERS)
+    groups = [{"device": "cpu", "threads": 1, "precision": "float32"}, *({n: v} for n, v in changes.items())]
+    Path("grid.yml").write_text(json.dumps([{"dataset": "cub200", "hierarchy": "weak"} | g for g in groups]))
+    Path("out").mkdir()
+    Path("out/results.csv").write_text("dataset,hierarchy,accuracy\ncub200,weak,10\n")
+    assert command(*DRY)[1].endswith("16 runs: 1 done, 15 to do\n")
+
+
+def test_own_images_and_trees_count_by_content_and_not_by_place(finished, command):
+    Path("study").mkdir()
+    for name in ("photos", "tree.csv", "grid.yml"):
+        Path(name).rename(Path("study", name))
+    dry = ("sweep", "study/grid.yml", "--out", "out", "--dry-run")
+    assert "2 done, 0 to do" in command(*dry)[1]
+    tree = Path("study/tree.csv").read_bytes()
+    Path("study/tree.csv").write_bytes(tree.replace(b"warm,<b>", b"cold,<b>"))
+    assert "0 done, 2 to do" in command(*dry)[1]
+    Path("study/tree.csv").write_bytes(tree)
+    Path("study/photos/train/007/0.png").unlink()
+    assert "0 done, 2 to do" in command(*dry)[1]
+
+
+def test_copied_in_runs_are_taken_in_once_beside_rows_of_other_grids(finished, unbroken, command):
+    shutil.copytree(finished[0], "out/runs/from the laptop/renamed")
+    shutil.rmtree(finished[0])
+    shutil.copytree(finished[1], "out/runs/a second copy")
+    Path("out/results.csv").write_text("dataset,loss,accuracy\ncifar100,ce,12.5\n")
+    Path("grid.yml").write_text(GRID.replace("[0, 1]", "0"))
+    assert command(*SWEEP)[0] == 0 and not finished[0].exists()
+    other, *ours = table()
+    assert (other["dataset"], other["accuracy"]) == ("cifar100", "12.5") and ours == table(unbroken / "out")
+
+
+def test_an_older_table_saved_again_by_a_spreadsheet_reruns_nothing(finished, command):
+    shutil.rmtree("out/runs")
+    older = pd.read_csv("out/results.csv").drop(columns=["temperature", "distance", "evaluation", "threads"])
+    older["run_id"] = ["1,23E+11", "4,56E+11"]
+    older.iloc[::-1, ::-1].to_csv("out/results.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
+    assert command(*SWEEP)[0] == 0 and not Path("out/runs").exists()
+
+
+@pytest.mark.parametrize(
+    ("jobs", "given", "gpus", "visible", "threads"),
+    [
+        (1, {}, "", [None], 8),
+        (3, {}, "", [None] * 3, 2),
+        (99, {}, "", [None] * 16, 1),
+        (4, {"threads": 6}, "", [None] * 2, 6),
+        (4, {}, "5,7", ["5", "7"], 4),
+        (1, {"device": "cuda"}, "5,7", ["5"], 8),
+        (2, {"device": "cuda:1"}, "5,7", [None], 8),
+        (4, {"device": "cpu"}, "5,7", [None] * 4, 2),
+    ],
+)
+def test_no_core_or_gpu_serves_two_jobs(jobs, given, gpus, visible, threads, monkeypatch):
+    monkeypatch.setattr(
+        joblib, "cpu_count", lambda only_physical_cores=False: 8 if only_physical_cores else 16
+    )
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpus))
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2 * bool(gpus))
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
+    run = Run(hproto.Settings.parse(given), "id")
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        places, share = share_machine([run], jobs)
+    assert [place.get("CUDA_VISIBLE_DEVICES") for place in places] == visible
+    assert run.with_threads(share).settings.threads == threads
+    assert len(warned) == (len(visible) < jobs)

@@ -1,0 +1,145 @@
+import copy
+from dataclasses import replace
+from functools import partial
+
+import pytest
+import torch
+from torch import nn
+from torch.nn.functional import cross_entropy
+
+from hproto import contrastive_loss
+from hproto.networks import Classifier
+from hproto.recipes import Augmentation, paper_recipe, quick_recipe
+from hproto.training.devices import pick_device, pick_precision
+from hproto.training.loop import Trainer, batch_sizes
+
+RECIPES = {"muon": quick_recipe("chps", 8), "sgd": paper_recipe("chps", 32), "adam": paper_recipe("hbl", 32)}
+
+
+def make_trainer(optimizer, device="cpu", count=21, **options):
+    """A small network under one of the recipes' optimisers and schedules, on noise."""
+    recipe = replace(RECIPES[optimizer], network="small", view=RECIPES["muon"].view, epochs=4, batch_size=8)
+    torch.manual_seed(0)
+    images = torch.randint(256, (count, 3, 8, 8), dtype=torch.uint8).to(device)
+    model = Classifier(recipe, 4, torch.eye(4)).to(device)
+    objective = partial(contrastive_loss, prototypes=model.prototypes, gamma=1 / 4)
+    return Trainer(model, images, torch.arange(count, device=device) % 4, objective, recipe, **options)
+
+
+def finish(trainer, checkpoint=None):
+    list(trainer.epochs(lambda outputs, labels: {}, checkpoint))
+    return [entry["loss"] for entry in trainer.history], trainer.network.state_dict()
+
+
+@pytest.mark.parametrize(
+    ("count", "sizes"), [(64, [32, 32]), (67, [32, 35]), (68, [32, 32, 4]), (65, [32, 33]), (5, [5])]
+)
+def test_batch_sizes(count, sizes):
+    assert batch_sizes(count, 32) == sizes
+
+
+@pytest.mark.parametrize("count", [2, 9])
+def test_it_trains_on_less_than_a_batch_and_with_one_left_over(count):
+    trainer = make_trainer("muon", count=count)
+    before = [values.clone() for values in trainer.network.parameters()]
+    losses, _ = finish(trainer)
+    assert len(losses) == 4 and not any(map(torch.equal, before, trainer.network.parameters()))
+
+
+@pytest.mark.parametrize("loss", ["ce", "hps"])
+def test_the_loop_matches_a_plain_one(loss):
+    torch.manual_seed(0)
+    features, labels, network = torch.randn(20, 5), torch.arange(20) % 3, nn.Linear(5, 3)
+    plain, recipe = copy.deepcopy(network), replace(paper_recipe(loss, 32), epochs=10)
+    finish(Trainer(network, features, labels, cross_entropy, replace(recipe, augmentation=Augmentation())))
+
+    optimizer = torch.optim.SGD(plain.parameters(), recipe.rate, 0.9, weight_decay=recipe.weight_decay)
+    schedule = torch.optim.lr_scheduler.MultiStepLR(
+        optimizer, [3, 6, 8] if loss == "ce" else [4, 8], recipe.drop
+    )
+    for _ in range(10):
+        optimizer.zero_grad()
+        cross_entropy(plain(features), labels, reduction="mean" if loss == "ce" else "sum").backward()
+        optimizer.step()
+        schedule.step()
+    torch.testing.assert_close(network.state_dict(), plain.state_dict())
+
+
+@pytest.mark.parametrize("optimizer", RECIPES)
+def test_a_resumed_run_ends_exactly_as_an_unbroken_one(optimizer, tmp_path):
+    precision = pick_precision(torch.device("cpu"))
+    losses, weights = finish(make_trainer(optimizer, precision=precision))
+    next(make_trainer(optimizer, precision=precision).epochs(lambda *_: {}, tmp_path / "checkpoint.pt"))
+    resumed = make_trainer(optimizer, precision=precision)
+    trained = resumed.epochs(lambda *_: {}, tmp_path / "checkpoint.pt")
+    assert [entry["epoch"] for entry in trained] == [2, 3, 4]
+    assert [entry["loss"] for entry in resumed.history] == losses
+    torch.testing.assert_close(resumed.network.state_dict(), weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("optimizer", ["muon", "sgd"])
+def test_an_epoch_never_reads_a_value_back_from_the_device(optimizer):
+    # Tensors on the meta device have no values, so any read raises. It has no autocast or fused optimisers.
+    trainer = make_trainer(optimizer, "meta", count=64)
+    trainer.optimizers[-1].param_groups[0]["fused"] = False
+    trainer.forward = lambda batch, truth: (trainer.network(batch).sum(), trainer.network(batch).detach())
+    loss, outputs, labels = trainer.run_epoch(0)
+    assert loss.is_meta and outputs.shape == (64, 4) and labels.shape == (64,)
+
+
+def test_the_compiled_step_is_one_graph_and_matches_the_eager_one(monkeypatch):
+    compile_on_cpu = partial(torch.compile, backend="aot_eager", fullgraph=True, dynamic=False)
+    monkeypatch.setattr(torch, "compile", lambda function, **_: compile_on_cpu(function))
+    compiled, eager = (finish(make_trainer("muon", count=16, cuda_graph=on)) for on in (True, False))
+    assert compiled[0] == pytest.approx(eager[0], rel=1e-3)
+
+
+@pytest.mark.parametrize(("gpus", "mps", "kind"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
+def test_auto_prefers_cuda_then_mps(gpus, mps, kind, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
+    assert pick_device().type == kind
+    with pytest.raises(ValueError, match="no such GPU"):
+        pick_device(f"cuda:{gpus}")
+
+
+def test_a_gpu_whose_driver_is_too_old_is_passed_over(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    assert pick_device().type != "cuda"
+
+
+@pytest.mark.parametrize(("flag", "precision"), [("avx512_bf16", "bfloat16"), ("avx512_f", "float32")])
+def test_bfloat16_only_where_it_is_native(flag, precision, monkeypatch):
+    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {flag: True})
+    assert pick_precision(torch.device("cpu")) == precision
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("optimizer", RECIPES)
+def test_the_graphed_step_matches_the_eager_one_through_schedule_and_resume(optimizer, tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+    losses, weights = finish(make_trainer(optimizer, "cuda"))
+    next(make_trainer(optimizer, "cuda", cuda_graph=True).epochs(lambda *_: {}, tmp_path / "checkpoint.pt"))
+    for checkpoint in (None, tmp_path / "checkpoint.pt"):
+        graphed = finish(make_trainer(optimizer, "cuda", cuda_graph=True), checkpoint)
+        assert graphed[0] == pytest.approx(losses, rel=1e-2)
+        torch.testing.assert_close(graphed[1], weights, rtol=1e-2, atol=1e-2)
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("cuda_graph", [False, True])
+@pytest.mark.parametrize("optimizer", RECIPES)
+def test_an_epoch_never_waits_for_the_gpu(optimizer, cuda_graph):
+    trainer = make_trainer(
+        optimizer, "cuda", precision=pick_precision(torch.device("cuda")), cuda_graph=cuda_graph
+    )
+    for epoch in range(3):  # Compiling and recording do wait.
+        trainer.run_epoch(epoch)
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        loss, _, _ = trainer.run_epoch(3)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert loss.isfinite()
