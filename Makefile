@@ -24,6 +24,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 # --all, because Sphinx does not notice a change in hproto/ or in a results table.
 book: $(INSTALLED)
@@ -40,9 +41,11 @@ check-wheel: $(INSTALLED)
 coursework: $(INSTALLED)
 	$(BIN)/python -m book.extensions.coursework coursework
 
-# The newer half of each pair of .py and .ipynb updates the other.
+# The newer half of each pair of .py and .ipynb updates the other, and Settings updates the parameters cell.
 sync: $(INSTALLED)
 	$(BIN)/jupytext --sync notebooks/*.py
+	$(BIN)/python -m book.extensions.parameters
+	$(BIN)/jupytext --sync notebooks/experiment.py
 
 bench: $(INSTALLED)
 	OMP_NUM_THREADS=$(THREADS) $(BIN)/python -m benchmarks $(PARTS)

@@ -9,7 +9,7 @@ from torch.utils.data import DataLoader, Dataset
 from torchvision import models, transforms
 
 from hproto import contrastive_loss
-from hproto.recipes import CIFAR_COLOURS
+from hproto.recipes import CIFAR_NORMALISATION
 
 
 class _Pictures(Dataset):
@@ -21,7 +21,7 @@ class _Pictures(Dataset):
                 transforms.RandomHorizontalFlip(),
                 transforms.RandomRotation(15),
                 transforms.ToTensor(),
-                transforms.Normalize(*CIFAR_COLOURS),
+                transforms.Normalize(*CIFAR_NORMALISATION),
             ]
         )
 

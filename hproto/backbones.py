@@ -1,13 +1,11 @@
 """Pretrained networks from timm, an optional extra."""
 
-from dataclasses import replace
 from types import ModuleType
+from typing import Any
 
 from torch import nn
 
 from hproto._support.names import nearest_name
-from hproto.images import View
-from hproto.recipes import Augmentation, Recipe
 
 TIMM = "timm/"
 
@@ -26,37 +24,23 @@ def _timm(name: str) -> ModuleType:
     return timm
 
 
-def timm_body(name: str, pretrained: bool) -> tuple[nn.Module, int]:
+def timm_config(name: str) -> Any:
+    """The input size, crop and normalisation with which a model was trained."""
+    return _timm(name).get_pretrained_cfg(name)
+
+
+def timm_body(name: str, size: int, pretrained: bool) -> tuple[nn.Module, int]:
     """A timm model without its classifier, and the width of its features."""
-    timm = _timm(name)
+    config = timm_config(name)
+    # A transformer is built for one size of image. Convolutional networks take any.
+    options = {"img_size": size} if config.fixed_input_size and size != config.input_size[-1] else {}
     try:
-        body = timm.create_model(name, pretrained=pretrained, num_classes=0)
+        body = _timm(name).create_model(name, pretrained=pretrained, num_classes=0, **options)
+    except (TypeError, AssertionError) as error:
+        raise ValueError(f"{name} cannot take an image_size of {size} ({error})") from error
     except OSError as error:
         raise ValueError(
             f"could not get the weights of {name} ({error}). Load it once on a machine with a network, "
             "and copy that machine's ~/.cache/huggingface here"
         ) from error
     return body, getattr(body, "head_hidden_size", None) or body.num_features
-
-
-def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
-    """The ``quick`` recipe for a pretrained model, with that model's own preprocessing."""
-    config = _timm(name).get_pretrained_cfg(name)
-    size = config.input_size[-1]
-    crop = min(config.crop_pct, 1.0) if config.crop_mode != "squash" else None
-    recipe = Recipe(
-        network=TIMM + name,
-        view=View(size, crop, config.interpolation),
-        colours=(tuple(config.mean), tuple(config.std)),
-        augmentation=Augmentation(shift=size // 14, reflect=True, mirror=True),
-        optimizer="adamw",
-        rate=1e-3,
-        weight_decay=0.05,
-        epochs=10,
-        batch_size=32,
-        output_scale=0.03 if loss == "hbl" else 1.0,
-        label_smoothing=0.1,
-    )
-    return (
-        replace(recipe, augmentation=Augmentation(), rate=3e-3, epochs=50, dropout=0.5) if frozen else recipe
-    )

@@ -9,11 +9,12 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-import hproto
 from hproto._support.files import atomic
+from hproto._support.version import __version__
 
 INTERRUPTED = 130
 
+ABOUT = "Class prototypes placed on a sphere by a class tree, for learning from a few images per class."
 SWEEP_HELP = """\
 A grid is a YAML file of the experiment notebook's parameters. Its lists are crossed:
 
@@ -82,23 +83,25 @@ def _prototypes(given: argparse.Namespace) -> int:
     import pandas as pd
 
     from hproto._support.spreadsheets import to_csv
+    from hproto.prototypes import distortion_loss, learn_prototypes, uniform_loss
+    from hproto.settings import Settings
+    from hproto.taxonomy import Taxonomy
 
     names = ("hierarchy", "dim", "seed", "weakening", "distance")
-    settings = hproto.Settings.parse({name: getattr(given, name) for name in names})
-    options = {name: value for name in names if (value := getattr(settings, name)) is not None}
+    settings = Settings.parse({name: getattr(given, name) for name in names})
     if given.out.is_dir() or given.out.suffix.lower() != ".csv":
         raise ValueError(f"--out is {given.out}; give a file whose name ends in .csv")
     if given.out.resolve() == _path(given.taxonomy).resolve():
         raise ValueError(f"--out would overwrite the taxonomy {given.taxonomy}")
-    tree = hproto.Taxonomy.load(given.taxonomy)
+    tree = Taxonomy.load(given.taxonomy, given.levels)
     cost = tree.cost_matrix()
     with atomic(given.out) as partial, partial.open("wb") as file:  # A bad place is found before the work.
-        prototypes = hproto.learn_prototypes(cost, **options)
+        prototypes = learn_prototypes(cost, **settings.select(*names))
         table = pd.DataFrame(prototypes.tolist()).add_prefix("x")
         table.insert(0, "name", tree.classes)
         file.write(to_csv(table).encode())
-    separation = hproto.uniform_loss(prototypes)
-    distortion = hproto.distortion_loss(prototypes, cost, given.distance)
+    separation = uniform_loss(prototypes)
+    distortion = distortion_loss(prototypes, cost, given.distance)
     print(f"{len(table):,} {settings.hierarchy} prototypes in {settings.dim} dimensions are in {given.out}")
     print(f"separation {separation:.4f} (Eq. 1: mean cosine to the nearest prototype; lower is wider)")
     print(f"distortion {distortion:.4f} (Eq. 2: 0 copies the tree's distances)")
@@ -107,10 +110,12 @@ def _prototypes(given: argparse.Namespace) -> int:
 
 def _predict(given: argparse.Namespace) -> int:
     from hproto._support.spreadsheets import to_csv
+    from hproto.experiment.prediction import predict
     from hproto.experiment.records import read_record
+    from hproto.settings import Settings
 
-    device = hproto.Settings.parse({"device": given.device}).device
-    table = hproto.predict(given.run, given.images, device)
+    device = Settings.parse({"device": given.device}).device
+    table = predict(given.run, given.images, device)
     record = read_record(given.run)
     if record["pretrained"]:
         _say(f"this run is pretrained: it started from {record['settings']['backbone']}, not from scratch")
@@ -120,8 +125,8 @@ def _predict(given: argparse.Namespace) -> int:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="hproto", description=hproto.__doc__)
-    parser.add_argument("--version", action="version", version=f"hproto {hproto.__version__}")
+    parser = argparse.ArgumentParser(prog="hproto", description=ABOUT)
+    parser.add_argument("--version", action="version", version=f"hproto {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, function: Callable[..., int], summary: str, more: str) -> Callable[..., object]:
@@ -144,7 +149,8 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("prototypes", _prototypes, "place a prototype for each class of a tree", PROTOTYPES_HELP)
     add("taxonomy", metavar="TAXONOMY", help="cifar100, cub200, cub200-corrected, digits, or a file")
-    add("--hierarchy", default="weak", help="full, weak (default) or uniform")
+    add("--levels", help="a table's columns, coarse to fine, such as 'order > family > species'")
+    add("--hierarchy", default="weak", help="full, weak (default), uniform or frame")
     add("--dim", help="the number of coordinates (default: 64)")
     add("--seed", help="fixes the random start (default: 0)")
     add("--weakening", help="how far weak goes from full (0) to uniform (1)")

@@ -1,5 +1,6 @@
 """The one figure style, and the figures that a run and the chapters share."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,10 +13,11 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
+from hproto.prototypes import PLACEMENTS
 from hproto.taxonomy import Taxonomy
 
 PALETTE = sns.color_palette("colorblind")
-HIERARCHY_COLOURS = {"full": PALETTE[0], "weak": PALETTE[1], "uniform": PALETTE[2]}
+HIERARCHY_COLOURS = {name: PALETTE[placement.colour] for name, placement in PLACEMENTS.items()}
 COLOUR_MAP = "viridis"
 MOST_NAMED = 25
 MOST_DRAWN = 1000
@@ -42,7 +44,7 @@ def class_matrix(
     ``imshow``. Past 1,000 classes, an even selection is drawn.
     """
     axes = axes or plt.subplots(figsize=(5.2, 4.2))[1]
-    order = tree.tree_order()[:: -(-len(values) // MOST_DRAWN)]
+    order = tree.tree_order()[:: math.ceil(len(values) / MOST_DRAWN)]
     extent = (-0.5, len(values) - 0.5, len(values) - 0.5, -0.5)
     image = axes.imshow(values[order][:, order], interpolation="nearest", extent=extent, **options)
     if label:

@@ -26,23 +26,25 @@ LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
-    | {"±": r"$\pm$", "−": "$-$", "–": "--", "\N{NO-BREAK SPACE}": "~"}
+    | {"±": r"$\pm$", "−": "$-$", "–": "--", "†": r"\dag{}", "\N{NO-BREAK SPACE}": "~"}
 )
 
 
 @dataclass(frozen=True)
 class Cell:
-    """Text, then ``details`` in small type, then an ``aside`` on a line of its own."""
+    """Text with a raised footnote ``mark``, then ``details`` in small type, then an ``aside`` below."""
 
     text: str
     details: Sequence[str] = ()
     aside: str = ""
     bold: bool = False
     underlined: bool = False
+    mark: str = ""
 
     def html(self) -> str:
         text = f"<u>{escape(self.text)}</u>" if self.underlined else escape(self.text)
         parts = [f"<b>{text}</b>" if self.bold else text]
+        parts += [f"<sup>{escape(self.mark)}</sup>"] if self.mark else []
         parts += [f"<small>{escape(detail)}</small>" for detail in self.details]
         return " ".join(parts) + (f' <small class="aside">{escape(self.aside)}</small>' if self.aside else "")
 
@@ -50,6 +52,7 @@ class Cell:
         text = self.text.translate(LATEX)
         text = rf"\underline{{{text}}}" if self.underlined else text
         text = rf"\textbf{{{text}}}" if self.bold else text
+        text += rf"\textsuperscript{{{self.mark.translate(LATEX)}}}" if self.mark else ""
         small = " ".join([*self.details, self.aside]).strip().translate(LATEX)
         return rf"{text} {{\scriptsize {small}}}" if small else text
 
@@ -69,6 +72,7 @@ class Table:
     header: Line = field(repr=False)
     groups: Sequence[Sequence[Line]] = field(repr=False)
     note: str = field(default="", repr=False)
+    footnotes: Sequence[str] = field(default=(), repr=False)
 
     def _repr_html_(self) -> str:
         def row(line: Line) -> str:
@@ -78,12 +82,13 @@ class Table:
 
         header = "".join(f'<th scope="col">{cell.html()}</th>' for cell in _cells(self.header))
         body = "".join(f"<tbody>{''.join(map(row, group))}</tbody>" for group in self.groups)
-        title, note = escape(self.title), escape(self.note)
+        title = escape(self.title)
+        below = "".join(f"<p><small>{escape(text)}</small></p>" for text in (self.note, *self.footnotes))
         # The book's theme gives dark mode only to tables of the class "dataframe".
         return (
             f'{STYLE}<div class="hproto-table tex2jax_ignore mathjax_ignore"><p><strong>{title}</strong></p>'
             f'<div tabindex="0"><table class="dataframe" aria-label="{title}">'
-            f"<thead><tr>{header}</tr></thead>{body}</table></div><p><small>{note}</small></p></div>"
+            f"<thead><tr>{header}</tr></thead>{body}</table></div>{below}</div>"
         )
 
     def latex(self) -> str:
@@ -99,4 +104,5 @@ class Table:
         for group in ([self.header], *self.groups):
             lines += [" & ".join(cell.latex() for cell in _cells(line)) + r" \\" for line in group]
             lines.append(r"\hline")
-        return "\n".join([*lines, r"\end{tabular}}", r"\end{table}", ""])
+        footnotes = [rf"\par{{\footnotesize {text.translate(LATEX)}}}" for text in self.footnotes]
+        return "\n".join([*lines, r"\end{tabular}}", *footnotes, r"\end{table}", ""])

@@ -1,11 +1,17 @@
 """How good predictions are, in the light of the class tree, and what pruning kept."""
 
 import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
 
 import torch
 from torch import Tensor
 
-from hproto.losses import cosines, surviving
+from hproto.prototypes import distortion_loss, uniform_loss
+from hproto.scores import cosines, surviving
+
+PRUNING = ("survivors", "gradient_share", "above_chance")
 
 
 def hierarchical_cost(predicted: Tensor, labels: Tensor, cost: Tensor) -> Tensor:
@@ -23,6 +29,11 @@ def mistake_severity(predicted: Tensor, labels: Tensor, cost: Tensor) -> Tensor:
     """The mean tree distance over the wrong predictions alone; 0 where there is none."""
     wrong = predicted != labels
     return hierarchical_cost(predicted[wrong], labels[wrong], cost).nan_to_num()
+
+
+def mean_distance(ranked: Tensor, labels: Tensor, cost: Tensor) -> float:
+    """The mean tree distance from the true class over all of each image's N × k best guesses."""
+    return float(hierarchical_cost(ranked, labels[:, None], cost))
 
 
 def accuracy(ranked: Tensor, labels: Tensor) -> float:
@@ -78,5 +89,92 @@ def pruning_by_distance(
         "gradient_share": totals[1] / totals[1].sum().clamp_min(1e-300),
         "above_chance": totals[2] / len(labels),
     }
-    found = present.nonzero().flatten().tolist()
-    return {name: {distance: float(row[distance]) for distance in found} for name, row in scaled.items()}
+    occurring = present.nonzero().flatten().tolist()
+    return {name: {distance: float(row[distance]) for distance in occurring} for name, row in scaled.items()}
+
+
+def pruning_statistics(
+    embeddings: Tensor,
+    labels: Tensor,
+    prototypes: Tensor,
+    cost: Tensor,
+    gamma: float | None,
+    temperature: float = 1.0,
+) -> dict[str, dict[str, float]]:
+    """:func:`pruning_by_distance` as a record holds it, with the distances as text."""
+    tables = pruning_by_distance(embeddings, labels, prototypes.cpu(), cost, gamma, temperature)
+    return {name: {str(distance): value for distance, value in row.items()} for name, row in tables.items()}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a finished run is measured on. A part that the run lacks is None.
+
+    Attributes:
+        ranked: The N × 5 best guesses, with the prediction first.
+        labels: The N true classes.
+        cost: K × K, if there is a tree.
+        cautious: The N least-cost predictions.
+        prototypes: K × n, if they are fixed.
+        distance: The distance in Eq. 2.
+    """
+
+    ranked: Tensor
+    labels: Tensor
+    cost: Tensor | None = None
+    cautious: Tensor | None = None
+    prototypes: Tensor | None = None
+    distance: str = "cosine"
+
+    @property
+    def predicted(self) -> Tensor:
+        return self.ranked[:, 0]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A number that a record and ``results.csv`` hold.
+
+    Attributes:
+        label: Its name in tables and figures, with its unit.
+        better: Which way is better.
+        compute: Its formula.
+        inputs: The parts of an :class:`Outcome` that the formula takes. A run without one lacks the metric.
+        reported: Whether ``hproto report`` has a table of it.
+    """
+
+    label: str
+    better: Literal["higher", "lower"]
+    compute: Callable[..., Tensor | float]
+    inputs: tuple[str, ...]
+    reported: bool = False
+
+
+_ON_TREE = ("labels", "cost")
+METRICS = {
+    "accuracy": Metric("accuracy (%)", "higher", accuracy, ("predicted", "labels"), reported=True),
+    "hierarchical_cost": Metric(
+        "hierarchical cost (edges)", "lower", hierarchical_cost, ("predicted", *_ON_TREE), reported=True
+    ),
+    "top5_accuracy": Metric("top-5 accuracy (%)", "higher", accuracy, ("ranked", "labels")),
+    "mistake_severity": Metric(
+        "mistake severity (edges)", "lower", mistake_severity, ("predicted", *_ON_TREE)
+    ),
+    "top5_distance": Metric("top-5 distance (edges)", "lower", mean_distance, ("ranked", *_ON_TREE)),
+    "least_cost_accuracy": Metric("least-cost accuracy (%)", "higher", accuracy, ("cautious", "labels")),
+    "least_cost_distance": Metric(
+        "least-cost distance (edges)", "lower", hierarchical_cost, ("cautious", *_ON_TREE)
+    ),
+    "uniform_loss": Metric("separation (Eq. 1)", "lower", uniform_loss, ("prototypes",)),
+    "distortion": Metric("distortion (Eq. 2)", "lower", distortion_loss, ("prototypes", "cost", "distance")),
+}
+
+
+def measure(outcome: Outcome) -> dict[str, float]:
+    """Every metric whose inputs the outcome has."""
+    inputs = {name: [getattr(outcome, part) for part in metric.inputs] for name, metric in METRICS.items()}
+    return {
+        name: float(METRICS[name].compute(*parts))
+        for name, parts in inputs.items()
+        if all(part is not None for part in parts)
+    }

@@ -1,11 +1,14 @@
 """The networks that recipes name, and the classifier around them."""
 
+from collections.abc import Callable
+from functools import partial
+
 import torch
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
 from hproto.backbones import TIMM, timm_body
-from hproto.losses import cosines
+from hproto.losses.base import FixedPrototypes, Loss
 from hproto.recipes import Recipe
 
 
@@ -59,37 +62,65 @@ class _Head(nn.Linear):
         return self.scale * super().forward(self.dropout(features))
 
 
+BODIES: dict[str, Callable[[Recipe], tuple[nn.Module, int]]] = {
+    "small": lambda recipe: _small(recipe.view.size),
+    "resnet18": lambda recipe: _resnet18(thumbnails=False),
+    "resnet18-cifar": lambda recipe: _resnet18(thumbnails=True),
+}
+
+
+def _body(recipe: Recipe, pretrained: bool) -> tuple[nn.Module, int]:
+    if recipe.network.startswith(TIMM):
+        return timm_body(recipe.network.removeprefix(TIMM), recipe.view.size, pretrained)
+    if recipe.network not in BODIES:
+        raise ValueError(f"there is no network {recipe.network!r}; hproto has {', '.join(BODIES)}")
+    return BODIES[recipe.network](recipe)
+
+
+def _rename(old: str, new: str, _: nn.Module, weights: dict[str, Tensor], prefix: str, *__: object) -> None:
+    if prefix + old in weights:
+        weights[prefix + new] = weights.pop(prefix + old)
+
+
 class Classifier(nn.Module):
-    """A recipe's network from uint8 images to outputs, with all that it needs to name their classes.
+    """A recipe's network from uint8 images to outputs, with the loss that turns those into classes.
 
     Args:
-        recipe: Names the network and the colour statistics.
+        recipe: Names the network and the normalisation.
         classes: K.
         prototypes: K × n, or None for a K-way head.
         pretrained: Fetch a timm model's weights. Not needed where saved weights will be loaded.
+        loss: The loss to train with, which then decides the head. Without one, the network can only predict.
     """
 
-    prototypes: Tensor | None
     mean: Tensor
     deviation: Tensor
 
     def __init__(
-        self, recipe: Recipe, classes: int, prototypes: Tensor | None, pretrained: bool = True
+        self,
+        recipe: Recipe,
+        classes: int,
+        prototypes: Tensor | None = None,
+        pretrained: bool = True,
+        loss: Loss | None = None,
     ) -> None:
         super().__init__()
-        if recipe.network.startswith(TIMM):
-            self.body, width = timm_body(recipe.network.removeprefix(TIMM), pretrained)
-        elif recipe.network == "small":
-            self.body, width = _small(recipe.view.size)
-        else:
-            self.body, width = _resnet18(thumbnails=recipe.network == "resnet18-cifar")
-        self.head = _Head(width, classes if prototypes is None else prototypes.shape[1], recipe)
-        self.mirror_scores = recipe.mirror_scores
-        self.register_buffer("prototypes", prototypes)
-        for name, values in zip(("mean", "deviation"), recipe.colours, strict=True):
+        loss = loss or (Loss(classes) if prototypes is None else FixedPrototypes(prototypes))
+        self.body, width = _body(recipe, pretrained)
+        self.head = _Head(width, loss.width, recipe)
+        self.loss, self.mirror_scores = loss, recipe.mirror_scores
+        for name, values in zip(("mean", "deviation"), recipe.normalisation, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
         for kernel in (parameter for parameter in self.parameters() if parameter.ndim == 4):
             kernel.data = kernel.data.to(memory_format=torch.channels_last)
+        # A weights file has the loss's fixed prototypes under the key "prototypes".
+        self.register_state_dict_post_hook(partial(_rename, "loss.prototypes", "prototypes"))
+        self.register_load_state_dict_pre_hook(partial(_rename, "prototypes", "loss.prototypes"))
+
+    @property
+    def prototypes(self) -> Tensor | None:
+        """The K × n fixed prototypes, if the loss has any."""
+        return self.loss.prototypes
 
     def features(self, images: Tensor) -> Tensor:
         """What the head sees: B × width, from B × 3 × size × size values of 0 to 255."""
@@ -99,15 +130,9 @@ class Classifier(nn.Module):
         """Raw outputs: B × n embeddings, or B × K logits."""
         return self.head(self.features(images))
 
-    def score(self, outputs: Tensor) -> Tensor:
-        """B × K scores from raw outputs: cosines to the prototypes, or else softmax probabilities."""
-        return (
-            outputs.float().softmax(dim=1) if self.prototypes is None else cosines(outputs, self.prototypes)
-        )
-
     def classify(self, inputs: Tensor) -> Tensor:
         """B × K scores for images, or for their frozen features, as the recipe makes them at test time."""
         if inputs.ndim == 2:
-            return self.score(self.head(inputs))
-        scores = self.score(self(inputs))
-        return (scores + self.score(self(inputs.flip(3)))) / 2 if self.mirror_scores else scores
+            return self.loss.scores(self.head(inputs))
+        scores = self.loss.scores(self(inputs))
+        return (scores + self.loss.scores(self(inputs.flip(3)))) / 2 if self.mirror_scores else scores

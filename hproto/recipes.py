@@ -4,15 +4,26 @@ Stored results hold only for the recipe that made them, so a released recipe nev
 A better one gets a new name.
 """
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+from hproto.backbones import TIMM, timm_config
 from hproto.images import View
+from hproto.losses import loss_entry
 
-RECIPES = ("quick", "paper")
-CIFAR_COLOURS = ((0.507, 0.487, 0.441), (0.267, 0.256, 0.276))
-PHOTO_COLOURS = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
+CIFAR_NORMALISATION = ((0.507, 0.487, 0.441), (0.267, 0.256, 0.276))
+PHOTO_NORMALISATION = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 LARGEST_THUMBNAIL = 48
+WARM_UP = 0.1
+# The keys under which a record holds these fields.
+RECORD_KEYS = {
+    "normalisation": "colours",
+    "learning_rate": "rate",
+    "milestones": "drops",
+    "milestone_factor": "drop",
+    "muon_learning_rate": "muon_rate",
+}
 
 
 @dataclass(frozen=True)
@@ -41,37 +52,37 @@ class Recipe:
     Attributes:
         network: ``small``, ``resnet18-cifar``, ``resnet18``, or ``timm/`` and a model's name.
         view: How an image becomes the input.
-        colours: The mean and deviation of each channel.
+        normalisation: The mean and deviation of each channel.
         augmentation: The random changes to training images.
         optimizer: ``sgd``, ``adam``, ``adamw``, or ``muon`` for the convolutions with AdamW for the rest.
-        rate: The peak learning rate of all that Muon does not train.
+        learning_rate: The peak learning rate of all that Muon does not train.
         weight_decay: That optimiser's weight decay.
         epochs: Passes over the drawn images.
         batch_size: Images a step.
-        drops: The fractions of the run at which the rate is multiplied by ``drop``. With none, it rises
-            over the first tenth and then falls linearly to zero.
-        drop: That factor.
-        muon_rate: Muon's peak rate.
+        milestones: The fractions of the run at which the learning rate drops. With none, it rises over the
+            first tenth and then falls linearly to zero.
+        milestone_factor: What it is multiplied by at each.
+        muon_learning_rate: Muon's peak rate.
         muon_momentum: Muon's momentum.
         sum_loss: Descend on the batch's sum instead of its mean, as HPS's rate assumes.
         dropout: The share of the features that the head loses in training.
-        output_scale: Multiplies the head's outputs. Only HBL and cross-entropy see their length.
-        label_smoothing: For cross-entropy alone.
+        output_scale: Multiplies the head's outputs, for the losses that see their length.
+        label_smoothing: For the losses that are a cross-entropy on one-hot labels.
         mirror_scores: Predict from the mean of the scores of an image and its mirror image.
     """
 
     network: str
     view: View
-    colours: tuple[tuple[float, ...], tuple[float, ...]]
+    normalisation: tuple[tuple[float, ...], tuple[float, ...]]
     augmentation: Augmentation
     optimizer: str
-    rate: float
+    learning_rate: float
     weight_decay: float
     epochs: int
     batch_size: int
-    drops: tuple[float, ...] = ()
-    drop: float = 1.0
-    muon_rate: float = 0.0
+    milestones: tuple[float, ...] = ()
+    milestone_factor: float = 1.0
+    muon_learning_rate: float = 0.0
     muon_momentum: float = 0.0
     sum_loss: bool = False
     dropout: float = 0.0
@@ -79,50 +90,105 @@ class Recipe:
     label_smoothing: float = 0.0
     mirror_scores: bool = False
 
+    def to_record(self) -> dict[str, Any]:
+        """The recipe as a run's record holds it."""
+        return {RECORD_KEYS.get(name, name): value for name, value in asdict(self).items()}
+
     @classmethod
     def from_record(cls, stored: dict[str, Any]) -> "Recipe":
-        """The recipe that a run's record holds."""
-        view, augmentation = View(**stored["view"]), Augmentation(**stored["augmentation"])
-        return replace(cls(**stored), view=view, augmentation=augmentation)
+        """Undo :meth:`to_record`."""
+        names = {key: name for name, key in RECORD_KEYS.items()}
+        recipe = cls(**{names.get(key, key): value for key, value in stored.items()})
+        return replace(
+            recipe, view=View(**stored["view"]), augmentation=Augmentation(**stored["augmentation"])
+        )
 
     def rate_factor(self, step: int, steps_per_epoch: int) -> float:
-        """The share of the peak rate at a step, counted from 0 over the whole run."""
-        if self.drops:
+        """The share of the peak learning rate at a step, counted from 0 over the whole run."""
+        if self.milestones:
             epoch = step // steps_per_epoch
-            return self.drop ** sum(epoch >= max(1, round(at * self.epochs)) for at in self.drops)
+            passed = sum(epoch >= max(1, round(share * self.epochs)) for share in self.milestones)
+            return self.milestone_factor**passed
         progress = (step + 0.5) / (steps_per_epoch * self.epochs)
-        return min(progress / 0.1, (1 - progress) / 0.9)
+        return min(progress / WARM_UP, (1 - progress) / (1 - WARM_UP))
+
+    def adjusted(
+        self,
+        epochs: int | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        image_size: int | None = None,
+        mirror: bool = True,
+        crop: bool = True,
+    ) -> "Recipe":
+        """The recipe under a run's own settings.
+
+        Muon's learning rate keeps its ratio to the other, and the shift its ratio to the image's size.
+        """
+        size, rate = image_size or self.view.size, learning_rate or self.learning_rate
+        shift = self.augmentation.shift and max(1, self.augmentation.shift * size // self.view.size)
+        return replace(
+            self,
+            view=replace(self.view, size=size, crop=self.view.crop if crop else None),
+            augmentation=replace(self.augmentation, shift=shift, mirror=self.augmentation.mirror and mirror),
+            mirror_scores=self.mirror_scores and mirror,
+            epochs=epochs or self.epochs,
+            learning_rate=rate,
+            muon_learning_rate=self.muon_learning_rate * (rate / self.learning_rate),
+            batch_size=batch_size or self.batch_size,
+        )
+
+
+# The paper ran HPS and HBL in their authors' own settings, and every other loss in one of its own.
+AUTHORS_SETTINGS: dict[str, dict[str, Any]] = {
+    "hps": {
+        "learning_rate": 0.01,
+        "weight_decay": 1e-4,
+        "epochs": 250,
+        "milestones": (100 / 250, 200 / 250),
+        "milestone_factor": 0.1,
+        "sum_loss": True,
+    },
+    "hbl": {
+        "optimizer": "adam",
+        "learning_rate": 5e-4,
+        "weight_decay": 5e-5,
+        "epochs": 1110,
+        "milestones": (1000 / 1110, 1100 / 1110),
+        "milestone_factor": 0.1,
+    },
+}
 
 
 def paper_recipe(loss: str, side: int) -> Recipe:
-    """The paper's setting for CIFAR-100 where images are thumbnails, and its setting for CUB otherwise."""
+    """The paper's setting for CIFAR-100 where images are thumbnails, and its setting for CUB otherwise.
+
+    ``side`` is the images' typical shorter side in pixels, as for every recipe.
+    """
+    loss_entry(loss)  # This refuses an unknown name.
     recipe = Recipe(
         network="resnet18-cifar",
         view=View(32, crop=None),
-        colours=CIFAR_COLOURS,
+        normalisation=CIFAR_NORMALISATION,
         augmentation=Augmentation(shift=4, mirror=True, rotation=15),
         optimizer="sgd",
-        rate=0.1,
+        learning_rate=0.1,
         weight_decay=5e-4,
         epochs=200,
         batch_size=32,
-        drops=(60 / 200, 120 / 200, 160 / 200),
-        drop=0.2,
+        milestones=(60 / 200, 120 / 200, 160 / 200),
+        milestone_factor=0.2,
     )
     if side > LARGEST_THUMBNAIL:
         changes = Augmentation(shift=4, mirror=True)
         recipe = replace(
-            recipe, network="resnet18", view=View(224, crop=None), colours=PHOTO_COLOURS, augmentation=changes
+            recipe,
+            network="resnet18",
+            view=View(224, crop=None),
+            normalisation=PHOTO_NORMALISATION,
+            augmentation=changes,
         )
-    if loss == "hps":
-        drops = (100 / 250, 200 / 250)
-        return replace(recipe, rate=0.01, weight_decay=1e-4, epochs=250, drops=drops, drop=0.1, sum_loss=True)
-    if loss == "hbl":
-        drops = (1000 / 1110, 1100 / 1110)
-        return replace(
-            recipe, optimizer="adam", rate=5e-4, weight_decay=5e-5, epochs=1110, drops=drops, drop=0.1
-        )
-    return recipe
+    return replace(recipe, **AUTHORS_SETTINGS.get(loss, {}))
 
 
 def quick_recipe(loss: str, side: int) -> Recipe:
@@ -131,17 +197,76 @@ def quick_recipe(loss: str, side: int) -> Recipe:
     return Recipe(
         network="small",
         view=View(size),
-        colours=CIFAR_COLOURS,
+        normalisation=CIFAR_NORMALISATION,
         augmentation=Augmentation(policy=0.5, shift=max(1, size // 16), reflect=True, mirror=True),
         optimizer="muon",
-        rate=3e-3,
+        learning_rate=3e-3,
         weight_decay=0.01,
         epochs=80 if size == 64 else 40,
         batch_size=50,
-        muon_rate=0.05,
+        muon_learning_rate=0.05,
         muon_momentum=0.8,
         # HBL is least at a length of about 0.14, and spends a short run shrinking outputs that start long.
-        output_scale={"hbl": 0.01, "ce": 0.3}.get(loss, 1.0),
+        output_scale={"embeddings": 1.0, "logits": 0.3, "hyperbolic": 0.01}[loss_entry(loss).outputs],
         label_smoothing=0.2,
         mirror_scores=True,
     )
+
+
+def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
+    """The ``quick`` recipe for a pretrained model, with that model's own preprocessing."""
+    config = timm_config(name)
+    size = config.input_size[-1]
+    crop = min(config.crop_pct, 1.0) if config.crop_mode != "squash" else None
+    recipe = Recipe(
+        network=TIMM + name,
+        view=View(size, crop, config.interpolation),
+        normalisation=(tuple(config.mean), tuple(config.std)),
+        augmentation=Augmentation(shift=size // 14, reflect=True, mirror=True),
+        optimizer="adamw",
+        learning_rate=1e-3,
+        weight_decay=0.05,
+        epochs=10,
+        batch_size=32,
+        output_scale=0.03 if loss_entry(loss).outputs == "hyperbolic" else 1.0,
+        label_smoothing=0.1,
+    )
+    return (
+        replace(recipe, augmentation=Augmentation(), learning_rate=3e-3, epochs=50, dropout=0.5)
+        if frozen
+        else recipe
+    )
+
+
+@dataclass(frozen=True)
+class RecipeEntry:
+    """One value of the ``recipe`` setting.
+
+    Attributes:
+        build: From the ``loss`` setting and the images' typical shorter side to the recipe.
+        beside_paper: What a table says of its figures when it sets them beside the paper's.
+        takes_backbone: Whether a pretrained model may replace its network and training.
+        crops: Whether it can cut an image to its central square.
+        weakening: The default of that setting, for the built-in taxonomies on which it has its own.
+    """
+
+    build: Callable[[str, int], Recipe]
+    beside_paper: str
+    takes_backbone: bool = False
+    crops: bool = True
+    weakening: Mapping[str, float] = field(default_factory=dict)
+
+
+RECIPES = {
+    "quick": RecipeEntry(
+        quick_recipe,
+        "Ours use the quick recipe, another network and training, so this is not a reproduction.",
+        takes_backbone=True,
+    ),
+    "paper": RecipeEntry(
+        paper_recipe,
+        "Ours use the paper recipe, our reading of theirs; any setting named is a change from it.",
+        crops=False,
+        weakening={"cub200": 0.97, "cub200-corrected": 0.97},
+    ),
+}

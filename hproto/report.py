@@ -11,7 +11,7 @@ import yaml
 
 from hproto._support.bundled import notebook_source
 from hproto.result_tables import csv_export, latex_export
-from hproto.results import add_rows, folder_rows, read_rows
+from hproto.results import add_rows, folder_rows, read_rows, table_rows
 from hproto.summaries import sections
 
 REPORT = "report"
@@ -68,7 +68,7 @@ def build_report(folder: Path) -> Path:
     """
     if not folder.is_dir():
         raise ValueError(f"{folder} is not a folder; give the one that was passed to hproto sweep as --out")
-    rows = [*read_rows(folder), *folder_rows(folder)]
+    rows = [*table_rows(folder), *folder_rows(folder)]
     target = folder / REPORT
     with TemporaryDirectory(prefix="hproto-report-") as temporary:
         # The page and the exports come from one copy of the table, since the sweep may still be adding to it.

@@ -1,5 +1,6 @@
 """Plots of a sweep's results. Call ``figures.use_style()`` first."""
 
+import math
 from collections.abc import Mapping
 from itertools import cycle
 from textwrap import fill
@@ -10,8 +11,10 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from hproto.estimates import Estimate
 from hproto.figures import HIERARCHY_COLOURS, PALETTE, plain
-from hproto.summaries import METRICS, Estimate, Method, Section, Shots, columns, papers_cells
+from hproto.metrics import METRICS
+from hproto.summaries import Method, Section, Shots, columns, papers_cells
 
 MARKERS = "os^DvPX"  # Fewer than the colours, so that a pair of the two seldom repeats.
 MOST_ROWS_PLOTTED = 60
@@ -52,7 +55,7 @@ def against_shots(section: Section, metric: str = "accuracy", beside_paper: bool
         handles.append(Line2D([], [], color="grey", linestyle="--", marker="_", label="the paper's figures"))
     legend_columns = 2 if max(map(len, styles)) > 16 else 5
     across = 2 if len(losses) == 4 else min(PANELS_ACROSS, len(losses))
-    down = -(-len(losses) // across)
+    down = math.ceil(len(losses) / across)
     size = (7, 0.9 + 2.2 * down + 0.25 * len(handles) / legend_columns)
     figure, grid = plt.subplots(down, across, figsize=size, sharey=True, squeeze=False)
     panels = dict(zip(losses, grid.flat, strict=False))
@@ -69,7 +72,7 @@ def against_shots(section: Section, metric: str = "accuracy", beside_paper: bool
         if printed := {places[at]: cell.mean for at, cell in papers.get(method, {}).items() if at in shots}:
             axes.plot(list(printed), list(printed.values()), "_--", color=style["color"], markersize=9)
     for loss, axes in panels.items():
-        axes.set(title=_wrapped(loss, 26), xlabel="images a class", ylabel=METRICS[metric])
+        axes.set(title=_wrapped(loss, 26), xlabel="images a class", ylabel=METRICS[metric].label)
         axes.set_xticks(list(ticks.values()), map(str, shots))
         axes.set_xlim(-0.4, len(shots) - 0.6)
     for axes in grid.flat[len(losses) :]:
@@ -110,4 +113,4 @@ def differences_plot(section: Section, reference: Method, metric: str = "accurac
         for method, row in cells.items()
         if row
     }
-    return interval_plot(lines, f"{METRICS[metric]} minus that of {reference.label}", section.title)
+    return interval_plot(lines, f"{METRICS[metric].label} minus that of {reference.label}", section.title)

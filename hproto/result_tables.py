@@ -1,18 +1,24 @@
 """Results in the paper's layout: a row for each loss and hierarchy, a column for each number of images."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import groupby
+from textwrap import shorten
 
 import pandas as pd
 
 from hproto._support.spreadsheets import to_csv
+from hproto.estimates import Estimate
 from hproto.markup import Cell, Table
-from hproto.results import DEFINING
+from hproto.metrics import METRICS
+from hproto.recipes import RECIPES
+from hproto.results.columns import CONTENT_IDS, NOTES
+from hproto.results.rows import NOTE_SEPARATOR, Row, notes_of
+from hproto.settings import DEFINING
 from hproto.summaries import (
-    METRICS,
     PAPER_REPEATS,
     PAPER_TABLES,
-    Estimate,
+    REPORTED,
     Estimates,
     Method,
     Section,
@@ -20,15 +26,13 @@ from hproto.summaries import (
     columns,
     paper_results,
     papers_cells,
-    side,
 )
 
 MISSING = Cell("–")
 MARKS = "Underlined: the best of a loss's rows. Bold: the best of the column."
-RECIPE_NOTES = {
-    "paper": "Ours use the paper recipe, our reading of theirs; any setting named is a change from it.",
-    "quick": "Ours use the quick recipe, another network and training, so this is not a reproduction.",
-}
+LONGEST_FOOTNOTE = 300
+
+Show = Callable[[Method, Shots], Cell]
 
 
 def signed(value: float) -> str:
@@ -41,36 +45,54 @@ def interval_text(found: Estimate) -> str:
     return " to ".join(map(signed, found.interval or ()))
 
 
-def bracketed_interval(found: Estimate) -> str:
-    """The interval as a table shows it, set apart from the mean before it."""
-    return f"[{interval_text(found)}]" if found.interval else ""
-
-
 def _spread(found: Estimate) -> list[str]:
     return [] if found.deviation is None else [f"±\N{NO-BREAK SPACE}{found.deviation:.2f}"]
 
 
-def difference_cell(found: Estimate | None) -> Cell:
-    """A paired difference with its interval and its count of seeds; bold if the interval leaves out zero."""
+def difference_cell(found: Estimate | None, basis: str | None = None) -> Cell:
+    """A paired difference with its interval; bold if that leaves out zero.
+
+    ``basis`` says what it rests on, in place of the bare count of seeds.
+    """
     if found is None:
         return MISSING
-    if found.interval is None:
-        return Cell(signed(found.mean), [f"({found.count})"])
-    return Cell(signed(found.mean), [bracketed_interval(found), f"({found.count})"], bold=side(found) != 0)
+    details = [f"[{interval_text(found)}]"] if found.interval else []
+    return Cell(signed(found.mean), [*details, f"({basis or found.count})"], bold=found.clear_sign != 0)
 
 
-def _layout(title: str, cells: Estimates, show: Callable[[Method, Shots], Cell], note: str) -> Table:
+def _notes(runs: Iterable[Row]) -> list[str]:
+    return list(dict.fromkeys(note for run in runs for note in notes_of(run)))
+
+
+def _layout(
+    title: str,
+    cells: Estimates,
+    show: Show,
+    note: str,
+    runs: Callable[[Method, Shots], list[Row]] | None = None,
+) -> Table:
+    """The table. A cell whose ``runs`` have notes is marked, and the notes stand below as footnotes."""
     shots = columns(cells)
+    footnotes: dict[str, str] = {}
+
+    def marked(method: Method, size: Shots) -> Cell:
+        texts = _notes(runs(method, size)) if runs and size in cells[method] else []
+        marks = [footnotes.setdefault(text, f"†{len(footnotes) + 1}") for text in texts]
+        return replace(show(method, size), mark=" ".join(marks))
+
     groups: list[list[list[Cell | str]]] = [
-        [[method.label, *(show(method, at) for at in shots)] for method in methods]
+        [[method.label, *(marked(method, size) for size in shots)] for method in methods]
         for _, methods in groupby(cells, key=lambda method: method.loss)
     ]
-    return Table(title, ["Images a class", *map(str, shots)], groups, note)
+    below = [
+        f"{mark} {shorten(text, LONGEST_FOOTNOTE, placeholder=' ...')}" for text, mark in footnotes.items()
+    ]
+    return Table(title, ["Images a class", *map(str, shots)], groups, note, below)
 
 
-def _marked(title: str, cells: Estimates, metric: str, note: str, papers: Estimates | None) -> Table:
-    """``papers`` holds the figures to set beside ours, and is None if the cells are the paper's own."""
-    best = max if metric == "accuracy" else min
+def _means(cells: Estimates, metric: str, papers: Estimates | None) -> Show:
+    """Shows a mean. ``papers`` holds the figures to set beside ours, and is None for the paper's own."""
+    best = max if METRICS[metric].better == "higher" else min
 
     def show(method: Method, at: Shots) -> Cell:
         printed = (papers or {}).get(method, {}).get(at)
@@ -85,7 +107,7 @@ def _marked(title: str, cells: Estimates, metric: str, note: str, papers: Estima
         count = [] if papers is None else [f"({found.count})"]
         return Cell(f"{found.mean:.2f}", [*_spread(found), *count], aside, bold, underlined)
 
-    return _layout(title, cells, show, note)
+    return show
 
 
 def results_table(section: Section, metric: str = "accuracy", beside_paper: bool = False) -> Table:
@@ -94,24 +116,34 @@ def results_table(section: Section, metric: str = "accuracy", beside_paper: bool
     note = f"Mean ± standard deviation over seeds, and the number of runs in brackets. {MARKS}"
     if papers:
         note += f" In italics: the paper's {PAPER_TABLES[str(section.paper)]}, trained from scratch."
-        note += f" {RECIPE_NOTES.get(section.recipe, '')}"
-    title = f"{METRICS[metric].capitalize()}: {section.title}"
-    return _marked(title, section.means(metric), metric, note, papers)
+        note += f" {RECIPES[section.recipe].beside_paper}"
+    title = f"{METRICS[metric].label.capitalize()}: {section.title}"
+    cells = section.means(metric)
+    return _layout(
+        title, cells, _means(cells, metric, papers), note, lambda method, at: section.runs[method][at]
+    )
 
 
 def paper_table(dataset: str) -> Table:
     """The table that the paper prints for ``cifar100`` or ``cub200``."""
     note = f"From Fonio et al. 2023, not from our runs: mean ± spread of {PAPER_REPEATS} repeats. {MARKS}"
     title = f"The paper's {PAPER_TABLES[dataset]}: accuracy (%)"
-    return _marked(title, paper_results(dataset), "accuracy", note, None)
+    cells = paper_results(dataset)
+    return _layout(title, cells, _means(cells, "accuracy", None), note)
 
 
 def differences_table(section: Section, reference: Method, metric: str = "accuracy") -> Table:
     """Each row minus the reference, paired by seed and draw."""
     cells = section.differences(reference, metric)
-    title = f"{METRICS[metric].capitalize()} minus that of {reference.label}: {section.title}"
+    title = f"{METRICS[metric].label.capitalize()} minus that of {reference.label}: {section.title}"
     note = "Mean difference [95% interval] (number of pairs). Bold: zero is outside the interval."
-    return _layout(title, cells, lambda method, at: difference_cell(cells[method].get(at)), note)
+    return _layout(
+        title,
+        cells,
+        lambda method, at: difference_cell(cells[method].get(at)),
+        note,
+        lambda method, at: [*section.runs[method][at], *section.runs[reference][at]],
+    )
 
 
 def latex_export(sections: Sequence[Section]) -> str:
@@ -121,9 +153,9 @@ def latex_export(sections: Sequence[Section]) -> str:
 
 
 def csv_export(sections: Sequence[Section]) -> str:
-    """A line a cell: its label and settings, its count of runs, and each metric's mean and deviation."""
-    settings = [*(name for name in DEFINING if name != "seed"), "images_id", "tree_id"]
-    metrics = [metric for metric in METRICS if any(metric in section.metrics for section in sections)]
+    """A line a cell: its label and settings, count of runs, metrics and notes."""
+    settings = [*(name for name in DEFINING if name != "seed"), *CONTENT_IDS]
+    metrics = [metric for metric in REPORTED if any(metric in section.metrics for section in sections)]
     lines = []
     for section in sections:
         means = [section.means(metric) for metric in metrics]
@@ -133,7 +165,7 @@ def csv_export(sections: Sequence[Section]) -> str:
                 line = [method.label, run["backbone"] is not None, *map(run.get, settings), len(cells[at])]
                 for found in (estimates[method].get(at) for estimates in means):
                     line += [found.mean, found.deviation] if found else [None, None]
-                lines.append(line)
+                lines.append([*line, NOTE_SEPARATOR.join(_notes(cells[at]))])
     statistics = [f"{metric}_{name}" for metric in metrics for name in ("mean", "std")]
-    header = ["method", "pretrained", *settings, "runs", *statistics]
+    header = ["method", "pretrained", *settings, "runs", *statistics, NOTES]
     return to_csv(pd.DataFrame(lines, columns=header, dtype=object))

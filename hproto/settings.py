@@ -3,89 +3,36 @@
 from __future__ import annotations
 
 import json
-import math
-import os
 import re
-from collections.abc import Callable, Mapping
-from dataclasses import asdict, dataclass, fields, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, field, fields, replace
 from typing import Any
 
 from hproto._support.hashing import digest
 from hproto._support.names import nearest_name
-from hproto.prototypes import DISTANCES, HIERARCHIES, WEAKENING
+from hproto._support.values import Reader, choice, flag, is_empty, number, options, real, text, whole
+from hproto.images.datasets import DATASETS
+from hproto.losses import LOSSES, is_own, loss_entry
+from hproto.losses.own import PASSED
+from hproto.prototypes import DISTANCES, PLACEMENTS, WEAKENING
 from hproto.recipes import RECIPES
-
-LOSSES = ("chps", "hps", "hbl", "ce")
-CUSTOM_LOSS = "custom:"
-OWN_TAXONOMY = {"digits": "digits", "cifar100": "cifar100", "cub200": "cub200", "cub50": "cub200"}
-RUNTIME = ("device", "precision", "threads", "cuda_graph", "out")
-PAPER_ON_CUB = (("paper", "cub200"), ("paper", "cub200-corrected"))
-MAX_DIM = 4096
-
-Reader = Callable[[Any], Any]
-
-
-def _choice(*choices: str, **aliases: str) -> Reader:
-    def read(value: Any) -> str:
-        word = str(value).strip().lower()
-        if aliases.get(word, word) not in choices:
-            raise ValueError(f"choose from {', '.join(choices)}")
-        return aliases.get(word, word)
-
-    return read
-
-
-def _number(value: Any) -> float:
-    """NaN for what is not a number, so that every range check fails."""
-    try:
-        return float(str(value))
-    except ValueError:
-        return math.nan
-
-
-def _whole(lowest: int, highest: int, word: str | None = None) -> Reader:
-    def read(value: Any) -> int | str:
-        if word and str(value).strip().lower() == word:
-            return word
-        if not (lowest <= _number(value) <= highest and _number(value).is_integer()):
-            raise ValueError(
-                f"give a whole number from {lowest} to {highest:,}" + (f", or {word}" if word else "")
-            )
-        return int(_number(value))
-
-    return read
-
-
-def _real(lowest: float, highest: float) -> Reader:
-    def read(value: Any) -> float:
-        if not lowest <= _number(value) <= highest:
-            raise ValueError(f"give a number from {lowest:g} to {highest:g}")
-        return _number(value)
-
-    return read
 
 
 def _gamma(value: Any) -> float | str:
     multiple = re.fullmatch(r"(.+)/\s*k", str(value).strip().lower())
-    number = _number(multiple[1] if multiple else value)
-    if not 0 <= number <= (1e6 if multiple else 1):
+    gamma = number(multiple[1] if multiple else value)
+    if not 0 <= gamma <= (1e6 if multiple else 1):
         raise ValueError("give a number from 0 to 1, or a multiple of chance such as 1/K or 0.9/K")
-    return f"{number:.12g}/K" if multiple and number else abs(number)
+    return f"{gamma:.12g}/K" if multiple and gamma else abs(gamma)
 
 
 def _loss(value: Any) -> str:
-    return value if str(value).startswith(CUSTOM_LOSS) else _choice(*LOSSES)(value)
-
-
-def _flag(value: Any) -> bool:
-    spellings = {"yes": "true", "1": "true", "no": "false", "0": "false"}
-    return _choice("true", "false", **spellings)(value) == "true"
-
-
-def _text(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | os.PathLike):
-        raise ValueError("give a name or a path, in quotes if it looks like something else")
-    return str(value)
+    name = str(value).strip()
+    if name.startswith(PASSED) or re.fullmatch(r".+:\w+", name):
+        return name
+    if name.lower() not in LOSSES:
+        raise ValueError(f"choose from {', '.join(LOSSES)}, or name a function as module:function")
+    return name.lower()
 
 
 def _device(value: Any) -> str:
@@ -94,31 +41,24 @@ def _device(value: Any) -> str:
     return word
 
 
-READERS: dict[str, Reader] = {
-    "dataset": _text,
-    "taxonomy": _text,
-    "recipe": _choice(*RECIPES),
-    "loss": _loss,
-    "gamma": _gamma,
-    # YAML reads the paper's word "no" as False.
-    "hierarchy": _choice(*HIERARCHIES, no="uniform", false="uniform"),
-    "shots": _whole(1, 10**7, "all"),
-    "seed": _whole(0, 2**32 - 1),
-    "dim": _whole(2, MAX_DIM),
-    "temperature": _real(1e-3, 1e3),
-    "epochs": _whole(1, 100_000),
-    "weakening": _real(0, 1),
-    "distance": _choice(*DISTANCES),
-    "shuffle_tree": _flag,
-    "backbone": _text,
-    "frozen": _flag,
-    "evaluation": _choice("test", "validation", val="validation"),
-    "device": _device,
-    "precision": _choice("auto", "float32", "bfloat16"),
-    "threads": _whole(1, 1024),
-    "cuda_graph": _flag,
-    "out": _text,
-}
+def _parameter(default: Any, read: Reader, about: str, *, runtime: bool = False, varies: bool = False) -> Any:
+    """Declare a parameter.
+
+    Args:
+        default: It must mean what hproto did before it had the parameter, since stored runs lack it.
+        read: Checks a value and gives it one spelling.
+        about: The comment in the experiment notebook, which ``make sync`` writes there.
+        runtime: It says where or how a run is done, and does not make a different run.
+        varies: The default depends on other settings, so the notebook leaves it empty.
+    """
+    return field(
+        default=default, metadata={"read": read, "about": about, "runtime": runtime, "varies": varies}
+    )
+
+
+def _either(names: Iterable[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} or {last}"
 
 
 @dataclass(frozen=True)
@@ -128,98 +68,161 @@ class Settings:
     A setting that the run ignores, such as ``gamma`` under ``hps``, is None.
     """
 
-    dataset: str = "digits"
-    taxonomy: str | None = None
-    recipe: str = "quick"
-    loss: str = "chps"
-    gamma: float | str | None = "1/K"
-    hierarchy: str | None = "full"
-    shots: int | str = 10
-    seed: int = 0
-    dim: int | None = 64
-    temperature: float | None = 1.0
-    epochs: int | None = None
-    weakening: float | None = WEAKENING
-    distance: str | None = "cosine"
-    shuffle_tree: bool | None = False
-    backbone: str | None = None
-    frozen: bool | None = False
-    evaluation: str = "test"
-    device: str = "auto"
-    precision: str = "auto"
-    threads: int | None = None
-    cuda_graph: bool = False
-    out: str | None = None
+    dataset: str = _parameter("digits", text, "digits, cifar100, cub200, or a folder of images")
+    taxonomy: str | None = _parameter(None, text, "a built-in name or a file; by default the dataset's own")
+    levels: str | None = _parameter(None, text, "that table's columns, such as order > family > species")
+    recipe: str = _parameter("quick", choice(*RECIPES), _either(RECIPES))
+    loss: str = _parameter("chps", _loss, _either([*LOSSES, "module:function"]))
+    loss_options: str | None = _parameter(None, options, "keyword arguments for a function of your own")
+    gamma: float | str | None = _parameter(
+        "1/K", _gamma, "pruning threshold: a number, or a multiple of chance"
+    )
+    # YAML reads the paper's word "no" as False.
+    hierarchy: str | None = _parameter(
+        "full", choice(*PLACEMENTS, no="uniform", false="uniform"), _either(PLACEMENTS)
+    )
+    shots: int | str = _parameter(10, whole(1, 10**7, "all"), "training images per class, or all")
+    seed: int = _parameter(0, whole(0, 2**32 - 1), "fixes the draw, the prototypes and the network")
+    dim: int | None = _parameter(64, whole(2, 4096), "the dimension of the prototypes")
+    temperature: float | None = _parameter(1.0, real(1e-3, 1e3), "divides the scores of Eq. 3")
+    beta: float | None = _parameter(10.0, real(0, 1e3), "how sharp the targets of soft are")
+    alpha: float | None = _parameter(0.1, real(0, 10), "how fast the weights of hxe fall with depth")
+    scale: float | None = _parameter(10.0, real(1e-3, 1e3), "multiplies the cosines of the cosine head")
+    guidance: float | None = _parameter(1.0, real(0, 1e3), "the weight of Eq. 2 in guided")
+    epochs: int | None = _parameter(None, whole(1, 100_000), "rescales the recipe's schedule")
+    learning_rate: float | None = _parameter(None, real(1e-8, 10), "by default the recipe's")
+    batch_size: int | None = _parameter(None, whole(2, 65_536), "by default the recipe's")
+    image_size: int | None = _parameter(None, whole(8, 1024), "the input's side; by default the recipe's")
+    mirror: bool | None = _parameter(None, flag, "flip images at random; off for your own folder")
+    crop: bool | None = _parameter(None, flag, "keep only the central square; off for your own folder")
+    weakening: float | None = _parameter(
+        WEAKENING, real(0, 1), "how far weak goes from full to uniform; by default 0.85", varies=True
+    )
+    distance: str | None = _parameter("cosine", choice(*DISTANCES), f"in Eq. 2: {_either(DISTANCES)}")
+    shuffle_tree: bool | None = _parameter(False, flag, "deal the prototypes to the classes at random")
+    backbone: str | None = _parameter(None, text, "the name of a pretrained timm model")
+    frozen: bool | None = _parameter(False, flag, "train only the head on that backbone")
+    evaluation: str = _parameter(
+        "test", choice("test", "validation", val="validation"), "test, or validation for tuning"
+    )
+    device: str = _parameter("auto", _device, "auto, cpu, cuda, cuda:N or mps", runtime=True)
+    precision: str = _parameter(
+        "auto", choice("auto", "float32", "bfloat16"), "auto, float32 or bfloat16", runtime=True
+    )
+    threads: int | None = _parameter(None, whole(1, 1024), "by default PyTorch's choice", runtime=True)
+    cuda_graph: bool = _parameter(False, flag, "replay the step as a CUDA graph", runtime=True)
+    reuse: bool = _parameter(
+        False, flag, "if out holds this run, report on it without training", runtime=True
+    )
+    out: str | None = _parameter(None, text, "the run's folder; by default one under runs/", runtime=True)
 
     @classmethod
     def parse(cls, given: Mapping[str, Any]) -> Settings:
-        """Check and normalise parameters from Python, papermill, YAML or a table. Empty means the default.
+        """Check and normalise parameters from Python, papermill or YAML. Empty means the default.
 
         Raises:
             ValueError: Naming the unknown parameter or value, and the choices.
         """
-        values = {}
-        for name, value in given.items():
-            if name not in READERS:
-                raise ValueError(
-                    f"there is no parameter {name!r}; did you mean {nearest_name(str(name), READERS)!r}? "
-                    f"The parameters are {', '.join(READERS)}"
-                )
-            if value is None or str(value).strip() in ("", "None", "null"):
-                continue
-            try:
-                values[name] = READERS[name](value)
-            except ValueError as error:
-                raise ValueError(f"{name} is {value!r}; {error}") from None
+        values = {
+            name: read for name, value in given.items() if (read := read_value(name, value)) is not None
+        }
         settings = cls(**values)
-        if settings.backbone and settings.recipe == "paper":
-            raise ValueError("the paper recipe trains from scratch; use recipe quick with a backbone")
-        changes: dict[str, Any] = {"taxonomy": settings.taxonomy or OWN_TAXONOMY.get(settings.dataset)}
-        if "weakening" not in values and (settings.recipe, changes["taxonomy"]) in PAPER_ON_CUB:
-            changes["weakening"] = 0.97
-        changes.update(dict.fromkeys(settings._ignored()))
-        return replace(settings, **changes)
+        dataset, recipe = DATASETS.get(settings.dataset), RECIPES[settings.recipe]
+        taxonomy = settings.taxonomy or (dataset.taxonomy if dataset else None)
+        if settings.backbone and not recipe.takes_backbone:
+            raise ValueError(f"the {settings.recipe} recipe trains from scratch; use quick with a backbone")
+        if settings.levels and not taxonomy:
+            raise ValueError("levels names the columns of a taxonomy file, but no taxonomy is given")
+        if settings.loss_options and not is_own(settings.loss) and "loss" not in values:
+            raise ValueError("loss_options is for a function of your own; name it as loss: module:function")
+        defaults = {
+            "taxonomy": taxonomy,
+            "weakening": recipe.weakening.get(taxonomy or "", WEAKENING),
+            "mirror": bool(dataset and dataset.mirror),
+            "crop": bool(dataset),
+        }
+        return replace(settings, **defaults | values | dict.fromkeys(settings._ignored()))
+
+    @classmethod
+    def from_stored(cls, stored: Mapping[str, Any]) -> Settings:
+        """The settings of a record or a table's row. What it lacks means what the first release did."""
+        present = {name: value for name, value in stored.items() if not is_empty(value)}
+        return cls.parse(_unstated(str(present.get("dataset", cls.dataset))) | present)
 
     def _ignored(self) -> list[str]:
-        placed = self.loss != "ce"
-        used = {
-            ("hierarchy", "dim"): placed,
-            ("gamma", "temperature"): self.loss == "chps",
-            ("distance", "shuffle_tree"): placed and self.hierarchy != "uniform",
-            ("weakening",): placed and self.hierarchy == "weak",
-            ("frozen",): self.backbone is not None,
+        loss = loss_entry(self.loss)
+        placement = PLACEMENTS[str(self.hierarchy)] if loss.head == "fixed" else None
+        frozen = bool(self.backbone and self.frozen)
+        used = {name: False for entry in LOSSES.values() for name in entry.parameters}
+        used |= {name: False for entry in PLACEMENTS.values() for name in entry.parameters}
+        used |= dict.fromkeys([*loss.parameters, *(placement.parameters if placement else ())], True)
+        used |= {
+            "loss_options": is_own(self.loss),
+            "hierarchy": placement is not None,
+            "dim": loss.head != "linear",
+            "shuffle_tree": bool(placement and placement.needs_tree),
+            "frozen": self.backbone is not None,
+            "mirror": not frozen,
+            "crop": RECIPES[self.recipe].crops,
         }
-        return [name for names, matters in used.items() if not matters for name in names]
+        return [name for name, matters in used.items() if not matters]
 
     def defining(self) -> dict[str, Any]:
         """The settings that define the experiment: all but where and on what it runs."""
-        return {name: value for name, value in asdict(self).items() if name not in RUNTIME}
+        return {name: getattr(self, name) for name in DEFINING}
 
-    def threshold(self, classes: int) -> float | None:
-        """Gamma as a number, for this many classes."""
-        if isinstance(self.gamma, str):
-            return min(1.0, float(self.gamma.removesuffix("/K")) / classes)
-        return self.gamma
+    def select(self, *names: str) -> dict[str, Any]:
+        """Those of these settings that the run uses."""
+        return {name: value for name in names if (value := getattr(self, name)) is not None}
 
-    def run_id(self, images_id: str | None = None, tree_id: str | None = None) -> str:
+    def run_id(
+        self, images_id: str | None = None, tree_id: str | None = None, loss_id: str | None = None
+    ) -> str:
         """What identifies a run. Defaults are left out of it, so that a new parameter reruns nothing.
 
-        A user's folder and taxonomy file count by their content, given here, and not by their path.
+        A user's folder, tree and loss count by their content, whose hashes are given here, and not by path.
         """
         values = self.defining() | {
             "dataset": images_id or self.dataset,
             "taxonomy": tree_id or self.taxonomy,
+            "levels": None if tree_id else self.levels,
+            "loss": loss_id or self.loss,
         }
-        defaults = {field.name: field.default for field in fields(self)}
+        defaults = asdict(Settings()) | _unstated(self.dataset)
         changed = {name: value for name, value in values.items() if value not in (None, defaults[name])}
         return digest(json.dumps(changed, sort_keys=True).encode())[:12]
 
     def run_name(self, run_id: str) -> str:
         """A folder name that says the main settings and ends with the run's id."""
-        dataset = re.split(r"[/\\]", self.dataset.rstrip("/\\"))[-1][:40]
+        dataset, loss = (
+            re.split(r"[/\\:]", name.rstrip("/\\"))[-1][:40] for name in (self.dataset, self.loss)
+        )
         gamma = f"{self.gamma:g}" if isinstance(self.gamma, float) else self.gamma
-        parts = [dataset, self.loss, gamma, self.hierarchy, f"{self.shots}shots", f"seed{self.seed}", run_id]
+        parts = [dataset, loss, gamma, self.hierarchy, f"{self.shots}shots", f"seed{self.seed}", run_id]
         return re.sub(r"[^\w.-]", "", "-".join(filter(None, parts))).lstrip(".-")
+
+
+PARAMETERS = {parameter.name: parameter for parameter in fields(Settings)}
+RUNTIME = tuple(name for name, parameter in PARAMETERS.items() if parameter.metadata["runtime"])
+DEFINING = tuple(name for name in PARAMETERS if name not in RUNTIME)
+
+
+def _unstated(dataset: str) -> dict[str, bool]:
+    """What a stored run that does not state these settings did. Folders were mirrored and cropped too."""
+    return {"mirror": DATASETS[dataset].mirror if dataset in DATASETS else True, "crop": True}
+
+
+def read_value(name: str, value: Any) -> Any:
+    """One parameter's value, checked and in its one spelling, or None if it is empty."""
+    if name not in PARAMETERS:
+        raise ValueError(
+            f"there is no parameter {name!r}; did you mean {nearest_name(str(name), PARAMETERS)!r}? "
+            f"The parameters are {', '.join(PARAMETERS)}"
+        )
+    try:
+        return None if is_empty(value) else PARAMETERS[name].metadata["read"](value)
+    except ValueError as error:
+        raise ValueError(f"{name} is {value!r}; {error}") from None
 
 
 def notebook_settings(namespace: Mapping[str, Any]) -> Settings:
@@ -229,5 +232,11 @@ def notebook_settings(namespace: Mapping[str, Any]) -> Settings:
     IPython keeps in ``In``, are checked too.
     """
     injected = "\n".join(cell for cell in namespace.get("In", []) if cell.startswith("# Parameters\n"))
-    names = [*re.findall(r"^(\w+) = ", injected, flags=re.MULTILINE), *READERS]
-    return Settings.parse({name: namespace.get(name) for name in names})
+    names = re.findall(r"^(\w+) = ", injected, flags=re.MULTILINE)
+    for name in filter(PARAMETERS.__contains__, names):
+        if PARAMETERS[name].metadata["read"] is text and isinstance(namespace[name], int | float):
+            raise ValueError(
+                f"papermill turned {name} into the number {namespace[name]}, perhaps not what you typed; "
+                f"pass it as text, with -r {name} in place of -p {name}"
+            )
+    return Settings.parse({name: namespace.get(name) for name in (*names, *PARAMETERS)})

@@ -11,15 +11,20 @@ from typing import Any
 
 from scipy.special import stdtr
 
+from hproto import result_tables
+from hproto._support.bundled import stored_studies
+from hproto.estimates import Estimate, cell_mean, estimate, paired_values
+from hproto.images.datasets import DATASETS
 from hproto.markup import Cell, Table
-from hproto.result_tables import bracketed_interval, interval_text, signed
-from hproto.results import DEFINING, Row, read_rows
-from hproto.settings import Settings
-from hproto.summaries import Estimate, Section, by_draw, estimate, method_of, paper_results, sections, side
+from hproto.result_tables import interval_text, signed
+from hproto.results import read_rows
+from hproto.results.rows import Row
+from hproto.settings import DEFINING, Settings
+from hproto.summaries import Section, method_of, paper_results, sections
 from hproto.sweep.grid import read_grid
 
-RESULTS = Path(__file__).resolve().parents[1] / "book" / "results"
-DATASET_NAMES = {"cifar100": "CIFAR-100", "cub200": "CUB-200-2011", "cub50": "50 CUB species"}
+RESULTS = stored_studies()
+DATASET_NAMES = {name: entry.label for name, entry in DATASETS.items()}
 HOLDS, FAILS, UNDECIDED, UNMEASURED = "holds", "fails", "undecided", "not yet measured"
 
 # The settings that pick a row of a study, such as {"loss": "hbl", "hierarchy": "weak"}.
@@ -80,24 +85,24 @@ class Difference:
     @property
     def verdict(self) -> str:
         """On the statement that it is positive. A size that clearly disagrees stops that holding."""
-        if side(self.overall) < 0:
+        if self.overall.clear_sign < 0:
             return FAILS
-        agreed = all(side(found) >= 0 for found in self.by_shots.values())
-        return HOLDS if side(self.overall) > 0 and agreed else UNDECIDED
+        agreed = all(found.clear_sign >= 0 for found in self.by_shots.values())
+        return HOLDS if self.overall.clear_sign > 0 and agreed else UNDECIDED
 
     @property
     def chance(self) -> float:
         """Student's two-sided p-value against a true difference of zero. One seed shows nothing."""
         found = self.overall
         if not found.deviation:
-            return float(side(found) == 0)
+            return float(found.clear_sign == 0)
         return 2 * float(stdtr(found.count - 1, -abs(found.mean) * found.count**0.5 / found.deviation))
 
     @property
     def reversal(self) -> str:
         """Where it is clearly positive and where clearly negative, if it is both."""
         ahead, behind = (
-            [at for at, found in self.by_shots.items() if side(found) == sign] for sign in (1, -1)
+            [at for at, found in self.by_shots.items() if found.clear_sign == sign] for sign in (1, -1)
         )
         return f"ahead at {listed(ahead)}, behind at {listed(behind)}" if ahead and behind else ""
 
@@ -208,7 +213,7 @@ class Study:
 
     def mean(self, choice: Choice, shots: int, metric: str = "accuracy") -> Estimate | None:
         """A cell's mean over its seeds."""
-        return estimate(by_draw(self.runs(choice | {"shots": shots}), metric).values())
+        return cell_mean(self.runs(choice | {"shots": shots}), metric)
 
     def best(self, shots: int) -> tuple[Choice, Estimate] | None:
         """The most accurate of the paper's rows at this size, and its mean."""
@@ -225,17 +230,12 @@ class Study:
 
     def contrast(self, plus: Sequence[Choice], minus: Sequence[Choice], metric: str) -> Difference | None:
         """The sum of some rows minus the sum of others, over the seeds and draws that all of them have."""
-        terms = [
-            (sign, self.runs(choice)) for sign, choices in ((1, plus), (-1, minus)) for choice in choices
-        ]
+        cells = [self.runs(choice) for choice in (*plus, *minus)]
         values: dict[int, dict[int, float]] = {}
-        for at in sorted({run["shots"] for run in terms[0][1]} - {"all"}):
-            cells = [
-                (sign, by_draw((run for run in runs if run["shots"] == at), metric)) for sign, runs in terms
-            ]
-            for draw in cells[0][1]:
-                if all(draw in cell for _, cell in cells):
-                    values.setdefault(draw[0], {})[at] = sum(sign * cell[draw] for sign, cell in cells)
+        for at in sorted({run["shots"] for run in cells[0]} - {"all"}):
+            sized = [[run for run in runs if run["shots"] == at] for runs in cells]
+            for seed, value in paired_values(sized[: len(plus)], sized[len(plus) :], metric).items():
+                values.setdefault(seed, {})[at] = value
         return _pooled(values)
 
     def difference(self, first: Choice, second: Choice, metric: str = "accuracy") -> Difference | None:
@@ -267,9 +267,8 @@ def difference_cell(found: Difference | None, verdicts: bool = False) -> Cell:
     if found is None:
         return Cell("–")
     sizes = f"{found.shots[0]} a class" if len(found.shots) == 1 else f"{len(found.shots)} sizes"
-    details = [bracketed_interval(found.overall), f"({counted(found.overall.count, 'seed')}, {sizes})"]
-    aside = "; ".join(filter(None, [found.verdict if verdicts else "", found.reversal]))
-    return Cell(signed(found.overall.mean), details, aside, bold=side(found.overall) != 0)
+    cell = result_tables.difference_cell(found.overall, f"{counted(found.overall.count, 'seed')}, {sizes}")
+    return replace(cell, aside="; ".join(filter(None, [found.verdict if verdicts else "", found.reversal])))
 
 
 PAPERS_COLUMNS = [Cell("Paper", aside="Table 1"), Cell("Paper", aside="Table 2")]

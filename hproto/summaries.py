@@ -1,74 +1,39 @@
-"""Means and paired differences over seeds, and the sorting of a sweep's runs into the cells of tables."""
+"""The sorting of a sweep's runs into the rows and cells of tables."""
 
 from __future__ import annotations
 
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.resources import files
-from statistics import fmean, stdev
 from typing import Any
 
 import pandas as pd
-from scipy.special import stdtrit
 
-from hproto.prototypes import HIERARCHIES
-from hproto.results import DEFINING, Row
-from hproto.settings import LOSSES, Settings
+from hproto.estimates import Estimate, cell_mean, estimate, paired_values
+from hproto.losses import LOSSES, is_own
+from hproto.metrics import METRICS
+from hproto.prototypes import PLACEMENTS
+from hproto.results.rows import Row
+from hproto.settings import DEFINING, Settings
 
 Shots = int | str
 
-METRICS = {"accuracy": "accuracy (%)", "hierarchical_cost": "hierarchical cost (edges)"}
-LOSS_NAMES = {"chps": "cHPS", "hps": "HPS", "hbl": "HBL", "ce": "CE"}
+REPORTED = [name for name, metric in METRICS.items() if metric.reported]
 PAPER_TABLES = {"cifar100": "Table 1 (CIFAR-100)", "cub200": "Table 2 (CUB-200-2011)"}
 PAPER_REPEATS = 5
-FLAG_WORDS = {"frozen": ("fine-tuned", "frozen"), "shuffle_tree": ("", "shuffled tree")}
+FLAG_WORDS = {
+    "frozen": ("fine-tuned", "frozen"),
+    "shuffle_tree": ("", "shuffled tree"),
+    "mirror": ("not mirrored", "mirrored"),
+    "crop": ("not cropped", "cropped"),
+}
 # Every setting has one place: it picks the table, the paper's row, or the cell, or else it is a detail.
-SECTION = ("dataset", "taxonomy", "recipe", "evaluation")
+SECTION = ("dataset", "taxonomy", "levels", "recipe", "evaluation")
 PAPER_ROW = ("loss", "gamma", "hierarchy")
 DETAILS = tuple(name for name in DEFINING if name not in (*SECTION, *PAPER_ROW, "shots", "seed"))
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """A mean over ``count`` seeds, with the sample standard deviation, which one seed lacks."""
-
-    mean: float
-    deviation: float | None
-    count: int
-
-    @property
-    def interval(self) -> tuple[float, float] | None:
-        """Student's 95% interval for the mean."""
-        if self.deviation is None:
-            return None
-        margin = float(stdtrit(self.count - 1, 0.975)) * self.deviation / math.sqrt(self.count)
-        return self.mean - margin, self.mean + margin
-
-
-def estimate(values: Iterable[float]) -> Estimate | None:
-    """The estimate from these values, or None if there is none."""
-    found = list(values)
-    return Estimate(fmean(found), stdev(found) if len(found) > 1 else None, len(found)) if found else None
-
-
-def side(found: Estimate) -> int:
-    """1 if the 95% interval lies above zero, −1 if below, and otherwise 0."""
-    low, high = found.interval or (0, 0)
-    return (low > 0) - (high < 0)
-
-
-def by_draw(runs: Iterable[Row], metric: str) -> dict[tuple[int, str | None], float]:
-    """One cell's values by seed and draw, from the runs that measured this metric."""
-    measured = (run for run in runs if math.isfinite(run.get(metric, math.nan)))
-    return {(run["seed"], run.get("draw_id")): run[metric] for run in measured}
-
-
-def paired_difference(first: Iterable[Row], second: Iterable[Row], metric: str) -> Estimate | None:
-    """One cell minus another, over the seeds for which both trained on the same images."""
-    ours, theirs = by_draw(first, metric), by_draw(second, metric)
-    return estimate(ours[draw] - theirs[draw] for draw in ours if draw in theirs)
 
 
 @dataclass(frozen=True)
@@ -110,15 +75,13 @@ class Section:
 
     @property
     def metrics(self) -> list[str]:
-        """Those of ``METRICS`` that were measured. Without a taxonomy there is no cost."""
-        return [metric for metric in METRICS if any(self.means(metric).values())]
+        """The reported metrics that were measured. Without a taxonomy there is no cost."""
+        return [metric for metric in REPORTED if any(self.means(metric).values())]
 
     def means(self, metric: str) -> Estimates:
         """Each cell's mean over its seeds."""
         return {
-            method: {
-                at: found for at, runs in cells.items() if (found := estimate(by_draw(runs, metric).values()))
-            }
+            method: {shots: mean for shots, runs in cells.items() if (mean := cell_mean(runs, metric))}
             for method, cells in self.runs.items()
         }
 
@@ -127,9 +90,9 @@ class Section:
         theirs = self.runs[reference]
         return {
             method: {
-                at: found
-                for at, runs in cells.items()
-                if (found := paired_difference(runs, theirs.get(at, []), metric))
+                shots: difference
+                for shots, runs in cells.items()
+                if (difference := estimate(paired_values([runs], [theirs.get(shots, [])], metric).values()))
             }
             for method, cells in self.runs.items()
             if method != reference
@@ -139,7 +102,8 @@ class Section:
 def columns(cells: Estimates) -> list[Shots]:
     """The numbers of images a class that occur, rising to ``all``."""
     return sorted(
-        {at for row in cells.values() for at in row}, key=lambda at: math.inf if at == "all" else at
+        {shots for row in cells.values() for shots in row},
+        key=lambda shots: math.inf if shots == "all" else shots,
     )
 
 
@@ -149,7 +113,7 @@ def _words(name: str, value: Any) -> str:
     if isinstance(value, bool):
         return FLAG_WORDS.get(name, ("", name))[value]
     text = f"{value:.12g}" if isinstance(value, float) else value
-    return {"backbone": f"pretrained {text}", "gamma": text}.get(name, f"{name} {text}")
+    return {"backbone": f"pretrained {text}", "gamma": text, "loss_options": text}.get(name, f"{name} {text}")
 
 
 def _unusual(run: Row) -> list[str]:
@@ -160,21 +124,34 @@ def _unusual(run: Row) -> list[str]:
 def method_of(run: Row, details: Iterable[str] | None = None) -> Method:
     """A run's row, labelled with these details, or else with those that are not at their default."""
     named = _unusual(run) if details is None else details
-    loss = f"{LOSS_NAMES.get(run['loss'], run['loss'])} {_words('gamma', run['gamma'])}".strip()
+    loss = (
+        re.split(r"[/\\]", run["loss"])[-1].replace(".py:", ":")
+        if is_own(run["loss"])
+        else LOSSES[run["loss"]].label
+    )
     variant = [run["hierarchy"], *(_words(name, run[name]) for name in DETAILS if name in named)]
-    settings = tuple(run[name] for name in (*PAPER_ROW, *DETAILS))
-    return Method(settings, loss, ", ".join(filter(None, variant)))
+    settings = (run.get("loss_id") or run["loss"], *(run[name] for name in (*PAPER_ROW[1:], *DETAILS)))
+    return Method(
+        settings, f"{loss} {_words('gamma', run['gamma'])}".strip(), ", ".join(filter(None, variant))
+    )
 
 
 def _paper_order(run: Row) -> tuple[Any, ...]:
     gamma, hierarchy = run["gamma"], run["hierarchy"]
     return (
-        LOSSES.index(run["loss"]) if run["loss"] in LOSSES else len(LOSSES),
+        list(LOSSES).index(run["loss"]) if run["loss"] in LOSSES else len(LOSSES),
         run["loss"],
         (gamma != "1/K", isinstance(gamma, str), float(str(gamma or 0).removesuffix("/K"))),
-        HIERARCHIES.index(hierarchy) if hierarchy else 0,
+        list(PLACEMENTS).index(hierarchy) if hierarchy else 0,
         [(name, run[name]) for name in _unusual(run) if run[name] is not None],
     )
+
+
+def _told_apart(method: Method, methods: Iterable[Method]) -> Method:
+    """The row, with the hash of its loss's code in its name if only that code sets it apart from another."""
+    if any(other.label == method.label and other.settings[0] != method.settings[0] for other in methods):
+        return replace(method, variant=f"{method.variant}, version {method.settings[0][:8]}")
+    return method
 
 
 def _section(title: str, runs: list[Row]) -> Section:
@@ -185,13 +162,14 @@ def _section(title: str, runs: list[Row]) -> Section:
     for run in sorted(runs, key=_paper_order):
         # Where many settings vary, naming their defaults in every row would bury the one that was changed.
         named = {*_unusual(run), *(varied if len(varied) <= 2 else ())}.difference(shared)
-        named |= {"backbone", "frozen"}  # A row copied out of its table must still say that it is pretrained.
+        # A row copied out of its table must still say that it is pretrained, and which loss it is.
+        named |= {"backbone", "frozen", "loss_options"}
         cells.setdefault(method_of(run, named), {}).setdefault(run["shots"], []).append(run)
     parts = [title, f"{first['recipe']} recipe", *(_words(name, first[name]) for name in shared)]
     the_papers = first["dataset"] in PAPER_TABLES and not first.get("images_id")
     return Section(
         title=", ".join(filter(None, [*parts, f"{first['evaluation']} images"])),
-        runs=cells,
+        runs={_told_apart(method, cells): row for method, row in cells.items()},
         paper=first["dataset"] if the_papers and first["evaluation"] == "test" else None,
         recipe=first["recipe"],
     )
@@ -203,23 +181,22 @@ def _source(run: Row, name: str, content: str, rows: Sequence[Row]) -> str:
     return f"{run[name]} (version {run[content][:8]})" if changed and run.get(content) else run[name]
 
 
+def _title(run: Row, rows: Sequence[Row]) -> str:
+    images, tree = _source(run, "dataset", "images_id", rows), _source(run, "taxonomy", "tree_id", rows)
+    if tree is None:
+        return f"{images}, {'tree from its folders' if run.get('tree_id') else 'no taxonomy'}"
+    title = images if tree == images else f"{images}, taxonomy {tree}"
+    return f"{title}, levels {run['levels']}" if run["levels"] else title
+
+
 def sections(rows: Sequence[Row]) -> list[Section]:
     """Sort the rows of ``results.read_rows`` into tables. Folders and taxonomy files count by content."""
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for run in {run["run_id"]: run for run in rows}.values():
         sources = (run.get("images_id") or run["dataset"], run.get("tree_id") or run["taxonomy"])
         groups[*sources, run["recipe"], run["evaluation"]].append(run)
-    found = []
-    for runs in groups.values():
-        images, tree = (
-            _source(runs[0], "dataset", "images_id", rows),
-            _source(runs[0], "taxonomy", "tree_id", rows),
-        )
-        title = (
-            images if tree == images else f"{images}, taxonomy {tree}" if tree else f"{images}, no taxonomy"
-        )
-        found.append(_section(title, runs))
-    return sorted(found, key=lambda section: section.title)
+    tables = [_section(_title(runs[0], rows), runs) for runs in groups.values()]
+    return sorted(tables, key=lambda section: section.title)
 
 
 def paper_results(dataset: str) -> Estimates:

@@ -57,7 +57,6 @@ from hproto.studies import (
     printed_wins,
     verdict,
 )
-from hproto.summaries import side
 
 use_style()
 studies = load_studies(results)
@@ -343,9 +342,9 @@ def against_cross_entropy(study, metric, better):
         (better, "**Cross-entropy clearly wins** against"),
         (-better, "It **clearly loses** to"),
     ):
-        if names := [f"*{name}*" for name, cell in found.items() if side(cell) == sign]:
+        if names := [f"*{name}*" for name, cell in found.items() if cell.clear_sign == sign]:
             text += f" {words} {'all of them' if len(names) == len(found) > 1 else listed(names, '; ')}."
-    if unclear := sum(side(cell) == 0 for cell in found.values()):
+    if unclear := sum(cell.clear_sign == 0 for cell in found.values()):
         text += f" Our runs leave {counted(unclear, 'comparison')} undecided."
     return text
 

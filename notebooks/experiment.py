@@ -25,15 +25,26 @@
 # %% tags=["parameters"]
 dataset = "digits"  # digits, cifar100, cub200, or a folder of images
 taxonomy = None  # a built-in name or a file; by default the dataset's own
+levels = None  # that table's columns, such as order > family > species
 recipe = "quick"  # quick or paper
-loss = "chps"  # chps, hps, hbl or ce
-gamma = "1/K"  # the pruning threshold: a number, or a multiple of chance
-hierarchy = "full"  # full, weak or uniform
-shots = 10  # training images a class, or all
+loss = "chps"  # chps, hps, hbl, ce, soft, hxe, cosine, guided or module:function
+loss_options = None  # keyword arguments for a function of your own
+gamma = "1/K"  # pruning threshold: a number, or a multiple of chance
+hierarchy = "full"  # full, weak, uniform or frame
+shots = 10  # training images per class, or all
 seed = 0  # fixes the draw, the prototypes and the network
 dim = 64  # the dimension of the prototypes
 temperature = 1.0  # divides the scores of Eq. 3
+beta = 10.0  # how sharp the targets of soft are
+alpha = 0.1  # how fast the weights of hxe fall with depth
+scale = 10.0  # multiplies the cosines of the cosine head
+guidance = 1.0  # the weight of Eq. 2 in guided
 epochs = None  # rescales the recipe's schedule
+learning_rate = None  # by default the recipe's
+batch_size = None  # by default the recipe's
+image_size = None  # the input's side; by default the recipe's
+mirror = None  # flip images at random; off for your own folder
+crop = None  # keep only the central square; off for your own folder
 weakening = None  # how far weak goes from full to uniform; by default 0.85
 distance = "cosine"  # in Eq. 2: cosine or euclidean
 shuffle_tree = False  # deal the prototypes to the classes at random
@@ -42,9 +53,10 @@ frozen = False  # train only the head on that backbone
 evaluation = "test"  # test, or validation for tuning
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 precision = "auto"  # auto, float32 or bfloat16
-threads = None  # CPU threads; by default PyTorch's choice
+threads = None  # by default PyTorch's choice
 cuda_graph = False  # replay the step as a CUDA graph
-out = None  # the run's folder; by default a new one under runs/
+reuse = False  # if out holds this run, report on it without training
+out = None  # the run's folder; by default one under runs/
 
 # %% [markdown]
 # ## Settings
@@ -103,12 +115,12 @@ plt.show()
 # ## The prototypes
 #
 # Each class gets one fixed unit vector. The distances between `full` prototypes copy the cost matrix,
-# `uniform` ones ignore it, and `weak` ones keep a trace of it.
+# `uniform` ones ignore it, and `weak` and `frame` ones keep a trace of it.
 
 # %%
 prototypes = experiment.prototypes
 if prototypes is None:
-    print("Cross-entropy learns a linear head, and has no prototypes.")
+    print("This loss learns its own head, and has no fixed prototypes.")
 else:
     figures.class_matrix(1 - prototypes @ prototypes.T, plan.tree, "cosine distance, 1 − cos")
     plt.show()

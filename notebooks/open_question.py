@@ -39,7 +39,6 @@ from IPython.display import Markdown, display
 from myst_nb import glue
 
 import hproto
-from hproto.advice import advice
 from hproto.figures import HIERARCHY_COLOURS, PALETTE, use_style
 from hproto.markup import Cell, Table
 from hproto.metrics import pruning_by_distance
@@ -58,6 +57,7 @@ from hproto.studies import (
     UNDECIDED,
     UNMEASURED,
     chps,
+    counted,
     difference_cell,
     explain_dashes,
     joint_verdict,
@@ -250,7 +250,7 @@ recorded = pd.DataFrame(
         "wrong prototypes kept (%)": 100 * run.get(f"survivors_d{distance}", math.nan) / count,
         "share of the push (%)": 100 * run.get(f"gradient_share_d{distance}", math.nan),
     }
-    for hierarchy in HIERARCHY_COLOURS
+    for hierarchy in ("full", "weak", "uniform")
     for name in ("cHPS 1/K", "cHPS 0")
     for run in study.runs(PROTOTYPE_LOSSES[name] | {"hierarchy": hierarchy})
     for distance, count in available.items()
@@ -523,7 +523,33 @@ if stalled:
 # on the better side, and among such rows take the best mean. The best of several is flattered, so we call
 # it *clear* only if it passes Bonferroni's correction for their number, and otherwise *likely*.
 
+
 # %% tags=["remove-input"]
+def advice(changes, better):
+    """What to use in place of the default, and how sure that is.
+
+    Args:
+        changes: Each alternative minus the default, or None if it has not been run.
+        better: 1 if a higher value is better, and −1 if a lower one is.
+    """
+    found = {name: difference for name, difference in changes.items() if difference}
+    if not found:
+        return "keep the default. *Untested:* no alternative has been run."
+    winners = [name for name in found if found[name].overall.clear_sign == better]
+    undecided = [name for name in found if found[name].overall.clear_sign == 0]
+    best = max(winners or undecided or found, key=lambda name: better * found[name].overall.mean)
+    missing = len(changes) - len(found)
+    rest = f" Not yet run: {counted(missing, 'alternative')}." if missing else ""
+    if winners:
+        # Bonferroni's bound: the best of several has had several chances.
+        sure = found[best].chance * len(found) < 0.05
+        how = "*Clear:* it" if sure else f"*Likely:* the best of {len(found)} tried, it"
+        return f"use **{best}**. {how} differs from the default by {found[best]}.{rest}"
+    if not undecided:
+        return f"keep the default. *Clear:* it beats every alternative measured.{rest}"
+    return f"keep the default. *Unsure:* {best} may do as well, with a difference of {found[best]}.{rest}"
+
+
 advised = {
     (choice, metric): advice({label(row): changes[label(row), metric] for row in rows}, better)
     for choice, rows in ALTERNATIVES.items()

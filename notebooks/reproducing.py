@@ -31,12 +31,12 @@ from statistics import median
 from IPython.display import Markdown, display
 from myst_nb import glue
 
+from hproto.estimates import estimate
 from hproto.markup import Cell, Table
 from hproto.recipes import paper_recipe, quick_recipe
 from hproto.result_tables import interval_text, signed
 from hproto.settings import Settings
 from hproto.studies import counted, listed, load_studies, progress_table
-from hproto.summaries import estimate
 
 studies = load_studies(results)
 glue("dim", Settings().dim, display=False)
@@ -229,11 +229,11 @@ Markdown(example)
 # %% tags=["remove-input"]
 def recipe_line(name, recipe):
     optimiser = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW", "muon": "AdamW"}[recipe.optimizer]
-    optimiser += f" at {recipe.rate:g}, weight decay {recipe.weight_decay:g}"
+    optimiser += f" at {recipe.learning_rate:g}, weight decay {recipe.weight_decay:g}"
     if recipe.optimizer == "muon":
-        optimiser = f"Muon at {recipe.muon_rate:g} for convolutions; {optimiser}"
-    drops = ", ".join(str(round(at * recipe.epochs)) for at in recipe.drops)
-    schedule = f"× {recipe.drop:g} at {drops}" if drops else "warm-up, then linear decay"
+        optimiser = f"Muon at {recipe.muon_learning_rate:g} for convolutions; {optimiser}"
+    drops = ", ".join(str(round(at * recipe.epochs)) for at in recipe.milestones)
+    schedule = f"× {recipe.milestone_factor:g} at {drops}" if drops else "warm-up, then linear decay"
     return [name, optimiser, f"{recipe.epochs:,}", schedule]
 
 

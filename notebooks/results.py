@@ -40,6 +40,7 @@ from myst_nb import glue
 
 from hproto.figures import HIERARCHY_COLOURS, use_style
 from hproto.markup import Cell, Table
+from hproto.metrics import METRICS
 from hproto.result_plots import against_shots
 from hproto.result_tables import paper_table, results_table, signed
 from hproto.studies import (
@@ -53,7 +54,7 @@ from hproto.studies import (
     printed,
     progress_table,
 )
-from hproto.summaries import METRICS
+from hproto.summaries import REPORTED
 
 use_style()
 studies = load_studies(results)
@@ -223,7 +224,7 @@ points = pd.DataFrame(
         "row": label(row),
         "loss": label(row).partition(",")[0],
         "prototypes": row.get("hierarchy", "none"),
-        **{metric: quick.mean(row, fewest, metric).mean for metric in METRICS},
+        **{metric: quick.mean(row, fewest, metric).mean for metric in REPORTED},
     }
     for row in ROWS
     if quick.mean(row, fewest)
@@ -231,7 +232,7 @@ points = pd.DataFrame(
 if len(points) > 1:
     options = {"hue": "prototypes", "style": "loss", "palette": HIERARCHY_COLOURS | {"none": "0.25"}, "s": 70}
     axes = sns.scatterplot(points, x="accuracy", y="hierarchical_cost", **options)
-    axes.set(xlabel=METRICS["accuracy"], ylabel=METRICS["hierarchical_cost"])
+    axes.set(xlabel=METRICS["accuracy"].label, ylabel=METRICS["hierarchical_cost"].label)
     axes.set_title(f"{quick.basis}, {fewest} images a class")
     sns.move_legend(axes, "upper left", bbox_to_anchor=(1, 1), frameon=False)
     plt.show()

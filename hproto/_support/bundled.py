@@ -1,4 +1,4 @@
-"""The notebooks that sweeps and reports execute, in a checkout or in an installed wheel."""
+"""The notebooks and stored studies that hproto reads, in a checkout or in an installed wheel."""
 
 from pathlib import Path
 
@@ -12,3 +12,9 @@ def notebook_source(name: str) -> Path:
     if not source.is_file():
         raise FileNotFoundError(f"this installation of hproto lacks the notebook {source}")
     return source
+
+
+def stored_studies() -> Path:
+    """The folder of the book's grids and results: the copy that a wheel carries, or else the checkout's."""
+    carried = PACKAGE / "stored_studies"
+    return carried if carried.is_dir() else PACKAGE.parent / "book" / "results"

@@ -1,20 +1,28 @@
 """A run's folder: ``weights.pt``, and ``result.json``, which is written last and marks it finished."""
 
-import io
 import json
+import platform
+import re
+from itertools import count
 from pathlib import Path
-from statistics import fmean
 from typing import Any
 
 import torch
+import torchvision
 from torch import nn
 
 from hproto._support.files import atomic
+from hproto._support.version import __version__
+from hproto.experiment.plan import Plan
+from hproto.images.datasets import fingerprint
+from hproto.losses.base import Epoch
+from hproto.training.devices import hardware_name
+from hproto.training.tensors import save_tensors
 
 FORMAT = 1
 RECORD = "result.json"
 WEIGHTS = "weights.pt"
-PRUNING = ("survivors", "gradient_share", "above_chance")
+EARLIER = "earlier"
 
 Record = dict[str, Any]
 
@@ -38,40 +46,80 @@ def read_record(folder: Path) -> Record:
     return record
 
 
-def save_tensors(file: Path, content: dict[str, Any]) -> None:
-    """Write atomically, by way of memory: ``torch.save`` itself reports a full disk as a wrong position."""
-    torch.save(content, buffer := io.BytesIO())
-    with atomic(file) as partial:
-        partial.write_bytes(buffer.getbuffer())
+def new_record(
+    plan: Plan,
+    history: list[Epoch],
+    metrics: dict[str, float],
+    notes: list[str],
+    device: torch.device,
+    precision: str,
+) -> Record:
+    """The record of a run that has just been trained and measured."""
+    run = plan.run
+    return {
+        "format": FORMAT,
+        "run_id": run.run_id,
+        "settings": run.settings.defining(),
+        "images_id": run.images_id,
+        "tree_id": run.tree_id,
+        "loss_id": run.loss_id,
+        "pretrained": run.settings.backbone is not None,
+        "metrics": metrics,
+        "seconds": sum(entry["seconds"] for entry in history),
+        "notes": notes,
+        "device": device.type,
+        "hardware": hardware_name(device),
+        "threads": torch.get_num_threads(),
+        "precision": precision,
+        "cuda_graph": run.settings.cuda_graph,
+        "versions": {
+            "hproto": __version__,
+            "python": platform.python_version(),
+            "torch": str(torch.__version__),
+            "torchvision": torchvision.__version__,
+        },
+        "data": {
+            "split": plan.split,
+            "drawn": len(plan.drawn),
+            "evaluated": len(plan.held_out),
+            "leaked": plan.leaked,
+            "draw_id": fingerprint(plan.drawn)[:12],
+        },
+        "recipe": plan.recipe.to_record(),
+        "classes": plan.tree.classes,
+        "paths": plan.tree.paths,
+        "history": history,
+    }
+
+
+def record_in(folder: Path) -> Record | None:
+    """The finished run that is already in an ``out`` folder, if any. It refuses a folder that is unfit."""
+    if any(path.is_file() for path in (folder, *folder.parents)):
+        raise ValueError(f"out is {folder}, where a file is in the way; give a folder")
+    return read_record(folder) if (folder / RECORD).exists() else None
+
+
+def set_aside(folder: Path, *others: str) -> None:
+    """Move the finished run in a folder, with these other files, to a new folder under ``earlier/``."""
+    if not (folder / RECORD).exists():
+        return
+    try:
+        name = re.sub(r"\W", "", str(read_record(folder).get("run_id")))
+    except ValueError:
+        name = "unreadable"
+    places = (folder / EARLIER / (f"{name}-{number}" if number > 1 else name) for number in count(1))
+    aside = next(place for place in places if not (place / RECORD).exists())
+    aside.mkdir(parents=True, exist_ok=True)
+    # The record goes last, so that the next call completes a move that was cut short.
+    for file in (folder / name for name in (*others, WEIGHTS, RECORD)):
+        if file.exists():
+            file.replace(aside / file.name)
 
 
 def write_run(folder: Path, record: Record, model: nn.Module) -> None:
-    """Store a finished run. Another run found in the folder moves to ``earlier/<its id>/``."""
-    if (folder / RECORD).exists() and (earlier := read_record(folder)["run_id"]) != record["run_id"]:
-        aside = folder / "earlier" / earlier
-        aside.mkdir(parents=True, exist_ok=True)
-        for name in (RECORD, WEIGHTS):
-            if (folder / name).exists():
-                (folder / name).replace(aside / name)
+    """Store a finished run. One that is already in the folder is set aside, never overwritten."""
+    text = json.dumps(record, indent=1, allow_nan=False)
+    set_aside(folder)
     save_tensors(folder / WEIGHTS, {name: values.cpu() for name, values in model.state_dict().items()})
     with atomic(folder / RECORD) as partial:
-        partial.write_text(json.dumps(record, indent=1, allow_nan=False), encoding="utf-8")
-
-
-def table_row(record: Record) -> dict[str, Any]:
-    """A record as one flat row of ``results.csv``.
-
-    Pruning is summarised by tree distance: ``survivors_d4`` is the mean over all epochs at distance 4,
-    and ``survivors_last_d4`` the last epoch's.
-    """
-    history = record["history"]
-    row = record["settings"] | record["metrics"] | {"seconds": record["seconds"]}
-    row |= {"train_loss": history[-1]["loss"], "train_accuracy": history[-1]["accuracy"]}
-    row |= {name: record[name] for name in ("device", "hardware", "threads", "precision")}
-    row |= {"torch": record["versions"]["torch"], "draw_id": record["data"]["draw_id"]}
-    row |= {name: record[name] for name in ("images_id", "tree_id", "run_id")}
-    for name in PRUNING:
-        by_distance = history[-1].get(name, {})
-        row |= {f"{name}_d{at}": fmean(epoch[name][at] for epoch in history) for at in by_distance}
-        row |= {f"{name}_last_d{at}": value for at, value in by_distance.items()}
-    return row
+        partial.write_text(text, encoding="utf-8")

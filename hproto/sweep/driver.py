@@ -1,26 +1,25 @@
 """A sweep: every run of a grid as an executed notebook, gathered in ``results.csv``."""
 
-import os
-import shutil
 import sys
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import jupytext
 from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from hproto._support.bundled import notebook_source
-from hproto._support.cache import cache_folder
-from hproto.experiment.records import RECORD, read_record
-from hproto.notes import noting
-from hproto.results import RUNS, TABLE, add_rows, folder_rows, read_rows, run_row
-from hproto.sweep.checking import Run, check_runs
+from hproto.experiment.identity import Run
+from hproto.experiment.records import read_record, set_aside
+from hproto.results import RUNS, TABLE, add_rows, folder_rows, read_rows
+from hproto.results.rows import run_row
+from hproto.sweep.checking import check_runs
 from hproto.sweep.grid import read_grid
 from hproto.sweep.jobs import Outcomes, run_here
+from hproto.sweep.kernels import NOTEBOOK, report_is_unfinished
+from hproto.training.loop import DAMAGED, damaged_message
 
 BAR = "{n_fmt}/{total_fmt} runs |{bar}| {desc}, {elapsed} spent, {remaining} left"
 
@@ -37,22 +36,14 @@ def _alone_in(folder: Path) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _throwaway_cache() -> Iterator[None]:
-    """Let images be checked against what the cache knows, without adding to it."""
-    before, known = os.environ.get("HPROTO_CACHE", ""), cache_folder() / "index"
-    with TemporaryDirectory(prefix="hproto-") as scratch:
-        with suppress(OSError):
-            shutil.copytree(known, Path(scratch, known.name))
-        os.environ["HPROTO_CACHE"] = scratch
-        try:
-            yield
-        finally:
-            os.environ["HPROTO_CACHE"] = before
-
-
-def _done(folder: Path) -> set[str]:
-    return {row["run_id"] for row in (*read_rows(folder), *folder_rows(folder))}
+def _checked(grid: Path, folder: Path, dry: bool, here: bool) -> tuple[list[Run], set[str], set[str]]:
+    """The grid's runs, the ids of finished runs, and the notes on the data, which are warned of here."""
+    settings = read_grid(grid)
+    done = {row["run_id"] for row in (*read_rows(folder), *folder_rows(folder))}
+    runs, notes = check_runs(settings, done, dry, here)
+    for dataset, note in notes:
+        warnings.warn(f"{dataset}: {note}", stacklevel=1)
+    return runs, done, {note for _, note in notes}
 
 
 def _clear_the_way(folder: Path, runs: Sequence[Run]) -> None:
@@ -60,14 +51,27 @@ def _clear_the_way(folder: Path, runs: Sequence[Run]) -> None:
     leftovers = list(folder.glob(f".{TABLE}.*.partial"))
     for place in (folder / RUNS / run.name for run in runs):
         leftovers += place.glob(".*.partial")
-        if (place / RECORD).exists():
-            (place / RECORD).replace(place / f"{RECORD}.old")
+        set_aside(place, NOTEBOOK)
     for file in leftovers:
         file.unlink()
 
 
-def _gather(outcomes: Outcomes, folder: Path, done: int, total: int, said: list[str]) -> dict[str, str]:
-    """Enter each run in the table as it ends, and pass on those of its notes that were not ``said``."""
+def _enter(run: Run, folder: Path, said: Collection[str]) -> float:
+    """Put a finished run in the table, pass on the warnings that are new, and return its accuracy."""
+    place = folder / RUNS / run.name
+    row = run_row(place)
+    for note in (*read_record(place)["notes"], *map(damaged_message, place.glob(f"*{DAMAGED}"))):
+        if note not in said:
+            warnings.warn(f"{run.name}: {note}", stacklevel=1)
+    try:
+        add_rows(folder, [row])
+    except (OSError, ValueError) as error:
+        warnings.warn(f"{TABLE} is not updated, but the run is kept: {error}", stacklevel=1)
+    return row["accuracy"]
+
+
+def _gather(outcomes: Outcomes, folder: Path, done: int, total: int, said: Collection[str]) -> dict[str, str]:
+    """Enter each run as it ends, under a progress bar. Returns the cause of each failure, by name."""
     failures: dict[str, str] = {}
     bar = tqdm(desc=f"{done} done, 0 failed", total=total, initial=done, bar_format=BAR, smoothing=0)
     with bar, closing(outcomes):
@@ -77,26 +81,31 @@ def _gather(outcomes: Outcomes, folder: Path, done: int, total: int, said: list[
                 bar.write(f"failed  {run.name}: {failures[run.name]}", file=sys.stderr)
             else:
                 done += 1
-                row = run_row(folder / RUNS / run.name)
-                bar.write(f"done    {run.name}: accuracy {row['accuracy']:.2f}%")
+                bar.write(f"done    {run.name}: accuracy {_enter(run, folder, said):.2f}%")
                 sys.stdout.flush()
-                for note in read_record(folder / RUNS / run.name)["notes"]:
-                    if not any(warning.endswith(note) for warning in said):
-                        warnings.warn(f"{run.name}: {note}", stacklevel=1)
-                try:
-                    add_rows(folder, [row])
-                except (OSError, ValueError) as error:
-                    warnings.warn(f"{TABLE} is not updated, but the run is kept: {error}", stacklevel=1)
             bar.set_description_str(f"{done} done, {len(failures)} failed", refresh=False)
             bar.update()
     return failures
 
 
+def _complete_reports(notebook: str, runs: Sequence[Run], folder: Path, jobs: int) -> dict[str, str]:
+    """Execute again, from the stored weights, each notebook that was cut off after it wrote its record."""
+    unfinished = []
+    for run in runs:
+        with suppress(ValueError):  # There is no record in the run's own folder.
+            place = folder / run.name
+            if read_record(place)["run_id"] == run.run_id and report_is_unfinished(place):
+                unfinished.append(run.changed(reuse=True, device="auto", cuda_graph=False))
+    if not unfinished:
+        return {}
+    print(f"Completing {len(unfinished)} of the lab reports from their stored runs", flush=True)
+    with closing(run_here(notebook, unfinished, folder, jobs)) as outcomes:
+        return {run.name: cause for run, cause in outcomes if cause}
+
+
 def list_runs(grid: Path, folder: Path, scheduler: str | None = None) -> dict[str, bool]:
     """Check a grid, without downloading or writing anything. Returns whether each named run is done."""
-    settings, done = read_grid(grid), _done(folder)
-    with _throwaway_cache():
-        runs = check_runs(settings, done, download=False, here=not scheduler)
+    runs, done, _ = _checked(grid, folder, dry=True, here=not scheduler)
     return {run.name: run.run_id in done for run in runs}
 
 
@@ -115,23 +124,21 @@ def sweep(grid: Path, folder: Path, jobs: int = 1, scheduler: str | None = None)
     Raises:
         ValueError: Before anything runs, for a fault in the grid, its data or the table.
     """
-    said: list[str] = []
-    with noting(said):
-        runs = check_runs(read_grid(grid), _done(folder), download=not scheduler, here=not scheduler)
+    runs, _, said = _checked(grid, folder, dry=False, here=not scheduler)
     notebook = jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb")
+    failures: dict[str, str] = {}
     with _alone_in(folder):
         add_rows(folder, folder_rows(folder))
         done = {row["run_id"] for row in read_rows(folder)}
         waiting = [run for run in runs if run.run_id not in done]
         _clear_the_way(folder, waiting)
-        if not waiting:
-            return {}
-        if scheduler:
-            from hproto.sweep.cluster import run_on_cluster
+        if waiting:
+            if scheduler:
+                from hproto.sweep.cluster import run_on_cluster
 
-            outcomes = run_on_cluster(notebook, waiting, folder / RUNS, scheduler)
-        else:
-            outcomes = run_here(notebook, waiting, folder / RUNS, jobs)
-        failures = _gather(outcomes, folder, len(runs) - len(waiting), len(runs), said)
-        add_rows(folder, folder_rows(folder))  # Any that the table could not take earlier.
-        return failures
+                outcomes = run_on_cluster(notebook, waiting, folder / RUNS, scheduler)
+            else:
+                outcomes = run_here(notebook, waiting, folder / RUNS, jobs)
+            failures = _gather(outcomes, folder, len(runs) - len(waiting), len(runs), said)
+            add_rows(folder, folder_rows(folder))  # Any that the table could not take earlier.
+        return failures | _complete_reports(notebook, runs, folder / RUNS, jobs)

@@ -1,20 +1,31 @@
 """Grids: a YAML mapping whose lists are crossed, or a list of such mappings."""
 
 import math
+from collections.abc import Callable, Collection
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from pathlib import Path
 
 import yaml
 
 from hproto import taxonomy
+from hproto._support.text import decode_text
+from hproto._support.values import options
 from hproto.images import datasets
-from hproto.settings import CUSTOM_LOSS, RUNTIME, Settings
+from hproto.losses import is_own
+from hproto.losses.own import PASSED, source_file
+from hproto.settings import RUNTIME, Settings, read_value
 
 MAX_BYTES = 200_000
 MAX_COMBINATIONS = 10_000
-PATHS = {"dataset": (datasets.BUILT_IN, Path.is_dir), "taxonomy": (taxonomy.BUILT_IN, Path.is_file)}
+# For each kind of path: the names that are no paths, and the test for whether one exists.
+PATHS: dict[str, tuple[Collection[str], Callable[[Path], bool]]] = {
+    "dataset": (datasets.BUILT_IN, Path.is_dir),
+    "taxonomy": (taxonomy.BUILT_IN, Path.is_file),
+    "loss": ((), Path.is_file),
+}
+OPTION = "loss_options."  # Before the name of each option in a mapping, so that their lists are crossed too.
 
 Block = dict[str, list[yaml.Node]]
 
@@ -33,12 +44,18 @@ def _value(name: str, node: yaml.Node) -> str | None:
         raise _fault(node, f"{name} takes one value or a flat list, such as [10, 20]")
     value = None if not node.style and node.value.lower() in ("~", "null", "none") else node.value
     try:
-        loss = Settings.parse({name: value}).loss
+        read_value(
+            *(
+                ("loss_options", {name.removeprefix(OPTION): value})
+                if name.startswith(OPTION)
+                else (name, value)
+            )
+        )
     except ValueError as error:
         hint = ". A list goes in square brackets" if "," in node.value else ""
         raise _fault(node, f"{error}{hint}") from None
-    if loss.startswith(CUSTOM_LOSS):
-        raise _fault(node, "a loss of your own cannot run in a sweep; call hproto.run(loss=my_loss)")
+    if name == "loss" and node.value.startswith(PASSED):
+        raise _fault(node, "a function that was passed to hproto.run has no file; name it as module:function")
     return value
 
 
@@ -59,6 +76,8 @@ def _block(node: yaml.Node, seen: dict[yaml.Node, Block]) -> Block:
                 merged = _block(other, seen) | merged
         elif name in own:
             raise _fault(key, f"{name} is given twice; list its values once, or start a new group with '- '")
+        elif name == "loss_options" and isinstance(values, yaml.MappingNode):
+            own |= {f"{OPTION}{option.value}": _items(listed) for option, listed in values.value}
         elif name == "out":
             raise _fault(key, "out cannot be set in a grid; runs go under the folder given by --out")
         elif not items:
@@ -68,6 +87,10 @@ def _block(node: yaml.Node, seen: dict[yaml.Node, Block]) -> Block:
         else:
             own[name] = items
             _value(name, items[0])  # A misspelt name is the likelier fault, so it is found before the count.
+    if empty := [name for name, items in own.items() if not items]:
+        raise _fault(node, f"{empty[0]} is an empty list, which leaves no runs")
+    if any(name.startswith("loss_options") for name in own):  # A group's own options replace all inherited.
+        merged = {name: items for name, items in merged.items() if not name.startswith("loss_options")}
     seen[node] = merged | own
     return seen[node]
 
@@ -85,6 +108,19 @@ def _located(name: str, given: str, folder: Path) -> str:
     return given
 
 
+def _settings(values: dict[str, str | None], located: Callable[[str, str], str]) -> Settings:
+    """One combination of a group's values, with its files found."""
+    mapped = {name.removeprefix(OPTION): values.pop(name) for name in list(values) if name.startswith(OPTION)}
+    settings = Settings.parse(values | ({"loss_options": options(mapped)} if mapped else {}))
+    loss = settings.loss
+    if is_own(loss):
+        module, _, function = loss.rpartition(":")
+        if (file := located("loss", str(source_file(module)))) != str(source_file(module)):
+            loss = f"{file}:{function}"
+    tree = settings.taxonomy and located("taxonomy", settings.taxonomy)
+    return replace(settings, dataset=located("dataset", settings.dataset), taxonomy=tree, loss=loss)
+
+
 def _expand(text: str, folder: Path) -> list[Settings]:
     root = yaml.compose(text.expandtabs(2), yaml.BaseLoader)
     if root is None or not root.value:
@@ -94,17 +130,12 @@ def _expand(text: str, folder: Path) -> list[Settings]:
     count = sum(math.prod(map(len, block.values())) for block in blocks)
     if count > MAX_COMBINATIONS:
         raise ValueError(f"the grid has {count:,} combinations; the limit is {MAX_COMBINATIONS:,}")
-    by_seed: dict[int, dict[str, Settings]] = {}
-    value, located = cache(_value), cache(_located)
+    by_seed: dict[int, dict[tuple[object, ...], Settings]] = {}
+    value, located = cache(_value), cache(partial(_located, folder=folder))
     for block in blocks:
         for values in product(*([value(name, item) for item in items] for name, items in block.items())):
-            settings = Settings.parse(dict(zip(block, values, strict=True)))
-            settings = replace(
-                settings,
-                dataset=located("dataset", settings.dataset, folder),
-                taxonomy=settings.taxonomy and located("taxonomy", settings.taxonomy, folder),
-            )
-            by_seed.setdefault(settings.seed, {}).setdefault(settings.run_id(), settings)
+            settings = _settings(dict(zip(block, values, strict=True)), located)
+            by_seed.setdefault(settings.seed, {}).setdefault(tuple(settings.defining().values()), settings)
     return [settings for runs in by_seed.values() for settings in runs.values()]
 
 
@@ -119,11 +150,9 @@ def read_grid(file: Path) -> list[Settings]:
             content = opened.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise ValueError(f"a grid may have at most {MAX_BYTES:,} bytes")
-        return _expand(content.decode("utf-8-sig"), file.parent)
+        return _expand(decode_text(content), file.parent)
     except OSError as error:
         cause = f"cannot read the grid: {error.strerror}"
-    except UnicodeDecodeError:
-        cause = "the grid is not UTF-8 text; save it as UTF-8"
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         cause = f"line {line}: not valid YAML: {', '.join(filter(None, (error.context, error.problem)))}"

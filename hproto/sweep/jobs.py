@@ -10,7 +10,7 @@ from queue import SimpleQueue
 import joblib
 import torch
 
-from hproto.sweep.checking import Run
+from hproto.experiment.identity import Run
 from hproto.sweep.kernels import execute, kernel_pool
 from hproto.training.devices import gpu_count, pick_device
 

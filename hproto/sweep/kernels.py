@@ -12,6 +12,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec
 from jupyter_client.manager import AsyncKernelManager
@@ -20,9 +21,9 @@ from nbclient.exceptions import DeadKernelError
 from papermill.iorw import papermill_io
 
 from hproto._support.files import atomic
+from hproto.experiment.identity import Run
 from hproto.experiment.records import RECORD, read_record
 from hproto.settings import Settings
-from hproto.sweep.checking import Run
 
 NOTEBOOK = "experiment.ipynb"
 LOG = "kernel.log"
@@ -124,6 +125,16 @@ def _papermill(
         )
 
 
+def report_is_unfinished(folder: Path) -> bool:
+    """Whether a run's notebook stopped before its last cell showed the metrics."""
+    try:
+        cells = nbformat.read(folder / NOTEBOOK, as_version=4).cells
+    except (OSError, ValueError):  # It has none, or one that is not ours to replace.
+        return False
+    outputs = [cell.outputs for cell in cells if cell.cell_type == "code"]
+    return bool(outputs) and not any(output.output_type == "execute_result" for output in outputs[-1])
+
+
 def execute(
     notebook: str,
     run: Run,
@@ -162,6 +173,8 @@ def execute(
     if not (folder / RECORD).exists():
         return cause
     if read_record(folder)["run_id"] != run.run_id:
-        return "its images or taxonomy differ from those that the sweep checked when it started"
+        return "its images, taxonomy or loss differ from those that the sweep checked when it started"
+    if run.settings.reuse and report_is_unfinished(folder):
+        return f"the run is stored, but its lab report could not be completed: {cause}"
     (folder / LOG).unlink(missing_ok=True)
     return None

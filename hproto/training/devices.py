@@ -10,14 +10,14 @@ def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def pick_device(name: str = "auto") -> torch.device:
+def pick_device(name: str = "auto", cuda_graph: bool = False) -> torch.device:
     """The device that a setting means. ``auto`` is CUDA, then MPS, then the CPU."""
     counts = {"cuda": gpu_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    if name == "auto":
-        return torch.device(next(kind for kind, count in counts.items() if count))
-    device = torch.device(name)
+    device = torch.device(next(kind for kind, count in counts.items() if count) if name == "auto" else name)
     if (device.index or 0) >= counts.get(device.type, 0):
         raise ValueError(f"device is {name!r}, but PyTorch finds no such GPU here; use auto or cpu")
+    if cuda_graph and device.type != "cuda":
+        raise ValueError(f"cuda_graph needs a CUDA device, but the device is {device}")
     return device
 
 

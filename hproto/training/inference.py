@@ -1,6 +1,6 @@
 """Running a network over any number of images, a batch at a time, so that memory stays flat."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -23,7 +23,25 @@ def _batches(samples: Sequence[Item], view: View) -> list[Sequence[Item]]:
     return [samples[first : first + size] for first in range(0, len(samples), size)]
 
 
-@torch.no_grad()
+def batch_scores(
+    model: Classifier,
+    samples: Sequence[Item],
+    view: View,
+    load: Callable[[Sequence[Item]], Tensor],
+    precision: str,
+) -> Iterator[Tensor]:
+    """Yield the B × K scores of each batch of samples, on the CPU.
+
+    ``load`` turns a batch of samples into the model's input: images, or frozen features.
+    """
+    model.eval()
+    device = next(model.parameters()).device
+    for batch in _batches(samples, view):
+        with torch.no_grad(), autocast(device, precision):
+            scores = model.classify(load(batch).to(device))
+        yield scores.cpu()
+
+
 def best_guesses(
     model: Classifier,
     samples: Sequence[Item],
@@ -31,19 +49,11 @@ def best_guesses(
     load: Callable[[Sequence[Item]], Tensor],
     precision: str,
 ) -> tuple[Tensor, Tensor]:
-    """The five best scores of each image and their labels, both N × 5 (or N × K if fewer), on the CPU.
-
-    ``load`` turns a batch of samples into the model's input: images, or frozen features.
-    """
-    model.eval()
-    device, results = model.mean.device, []
-    for batch in _batches(samples, view):
-        with autocast(device, precision):
-            scores = model.classify(load(batch).to(device))
-        results.append(scores.topk(min(5, scores.shape[1])))
-    return torch.cat([best.values for best in results]).cpu(), torch.cat(
-        [best.indices for best in results]
-    ).cpu()
+    """The five best scores of each image and their labels, both N × 5 (or N × K if fewer)."""
+    best = [
+        scores.topk(min(5, scores.shape[1])) for scores in batch_scores(model, samples, view, load, precision)
+    ]
+    return torch.cat([part.values for part in best]), torch.cat([part.indices for part in best])
 
 
 def frozen_features(model: Classifier, view: View) -> Callable[[Sequence[Sample]], Tensor]:
@@ -58,17 +68,17 @@ def frozen_features(model: Classifier, view: View) -> Callable[[Sequence[Sample]
 
     @torch.no_grad()
     def load(samples: Sequence[Sample]) -> Tensor:
-        found = {}
+        features = {}
         for sample in samples:
             if cached := recall(folder / sample.digest[:2] / sample.digest):
-                found[sample.digest] = np.frombuffer(cached, dtype=np.float32)
+                features[sample.digest] = np.frombuffer(cached, dtype=np.float32)
         model.body.eval()
-        for batch in _batches([sample for sample in samples if sample.digest not in found], view):
+        for batch in _batches([sample for sample in samples if sample.digest not in features], view):
             with autocast(model.mean.device, "float32"):
-                features = model.features(load_images(batch, view).to(model.mean.device)).cpu().numpy()
-            for sample, row in zip(batch, features, strict=True):
-                found[sample.digest] = row
+                computed = model.features(load_images(batch, view).to(model.mean.device)).cpu().numpy()
+            for sample, row in zip(batch, computed, strict=True):
+                features[sample.digest] = row
                 remember(folder / sample.digest[:2] / sample.digest, row.tobytes())
-        return torch.from_numpy(np.stack([found[sample.digest] for sample in samples]))
+        return torch.from_numpy(np.stack([features[sample.digest] for sample in samples]))
 
     return load

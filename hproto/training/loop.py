@@ -2,25 +2,24 @@
 
 import math
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Generator, Tensor, nn
 
-from hproto.experiment.records import save_tensors
+from hproto.losses.base import Epoch, Loss
 from hproto.recipes import Augmentation, Recipe
 from hproto.training.augment import augment
 from hproto.training.devices import autocast
 from hproto.training.operations import send
 from hproto.training.optimizers import Muon, build_optimizers
-
-Objective = Callable[[Tensor, Tensor], Tensor]
-Epoch = dict[str, Any]
+from hproto.training.tensors import load_tensors, save_tensors
 
 VALUES_AUGMENTED_AT_ONCE = 2**22
 SHARE_SPENT_SAVING = 0.02
+DAMAGED = ".damaged"
 
 
 def batch_sizes(count: int, batch_size: int) -> list[int]:
@@ -42,6 +41,11 @@ def _batches(
         yield from (augment(chosen, augmentation, generator) if inputs.ndim == 4 else chosen).split(group)
 
 
+def damaged_message(file: Path) -> str:
+    """What the user is told about a checkpoint that was set aside."""
+    return f"a damaged checkpoint was set aside as {file}, and the run started again from its first epoch"
+
+
 class Trainer:
     """A network with its loss and optimisers, trained an epoch at a time.
 
@@ -49,7 +53,7 @@ class Trainer:
         network: On the device of ``inputs``.
         inputs: N × 3 × size × size uint8 images, or N × width frozen features, which are not augmented.
         labels: N, on the same device.
-        objective: From a batch's outputs and labels to its mean loss.
+        loss: On the same device. Any parameters of its own are trained too.
         recipe: The augmentation, optimiser and schedule.
         seed: With the epoch's number, it fixes every random choice of that epoch.
         precision: ``float32`` or ``bfloat16``.
@@ -61,22 +65,24 @@ class Trainer:
         network: nn.Module,
         inputs: Tensor,
         labels: Tensor,
-        objective: Objective,
+        loss: Loss,
         recipe: Recipe,
         seed: int = 0,
         precision: str = "float32",
         cuda_graph: bool = False,
     ) -> None:
-        self.network, self.inputs, self.labels = network, inputs, labels
+        self.network, self.loss, self.inputs, self.labels = network, loss, inputs, labels
         self.recipe, self.seed, self.cuda_graph = recipe, seed, cuda_graph
-        self.optimizers = build_optimizers(network, recipe, precision)
+        self.optimizers = build_optimizers(
+            list(nn.ModuleList([network, loss]).parameters()), recipe, precision
+        )
         self.peak_rates = [optimizer.param_groups[0]["lr"] for optimizer in self.optimizers]
         self.history: list[Epoch] = []
 
         def forward(batch: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
             with autocast(inputs.device, precision):
                 outputs = network(batch).float()
-            return objective(outputs, truth), outputs.detach()
+            return loss(outputs, truth), outputs.detach()
 
         self.forward: Callable[[Tensor, Tensor], tuple[Tensor, Tensor]] = forward
         if cuda_graph:
@@ -100,6 +106,7 @@ class Trainer:
         batches = _batches(self.inputs, order, sizes, recipe.augmentation, generator)
         total, seen = torch.zeros((), device=device), []
         self.network.train()
+        self.loss.train()
         with torch.random.fork_rng([device] if device.type == "cuda" else []):
             torch.manual_seed(epoch_seed ^ 0x5EED5EED)  # For dropout, which takes no generator.
             for step, (batch, truth) in enumerate(zip(batches, labels.split(sizes), strict=True)):
@@ -123,8 +130,8 @@ class Trainer:
 
         Args:
             describe: From an epoch's outputs and labels, on the CPU, to further items of its entry.
-            checkpoint: Training goes on from this file if it exists. It is written after the first
-                epoch, and then as often as costs a fiftieth of the time.
+            checkpoint: Training goes on from this file if it exists and is whole. It is written after
+                the first epoch, and then as often as costs a fiftieth of the time.
 
         Raises:
             FloatingPointError: If the loss stops being finite.
@@ -147,12 +154,17 @@ class Trainer:
 
     def _save(self, checkpoint: Path) -> None:
         optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
-        state = {"network": self.network.state_dict(), "optimizers": optimizers, "history": self.history}
-        save_tensors(checkpoint, state)
+        state = {"network": self.network.state_dict(), "loss": self.loss.state_dict()}
+        save_tensors(checkpoint, state | {"optimizers": optimizers, "history": self.history})
 
     def _restore(self, checkpoint: Path) -> None:
-        state = torch.load(checkpoint, map_location="cpu", weights_only=True)
+        try:
+            state = load_tensors(checkpoint)
+        except ValueError:
+            warnings.warn(damaged_message(checkpoint.replace(checkpoint.with_suffix(DAMAGED))), stacklevel=2)
+            return
         self.network.load_state_dict(state["network"])
+        self.loss.load_state_dict(state.get("loss", self.loss.state_dict()))
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
             optimizer.load_state_dict(saved)
         self.history[:] = state["history"]

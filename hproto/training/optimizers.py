@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.optim import SGD, Adam, AdamW, Optimizer
 
 from hproto.recipes import Recipe
 
@@ -30,7 +31,7 @@ def _rows(kernel: Tensor) -> Tensor:
     return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
 
 
-class Muon(torch.optim.Optimizer):
+class Muon(Optimizer):
     """Orthogonalised Nesterov momentum for channels-last convolutions that batch norm follows.
 
     Each kernel is held at norm √filters in place of weight decay. An update's size does not depend on
@@ -61,20 +62,21 @@ class Muon(torch.optim.Optimizer):
         torch._foreach_add_(kernels, updates, alpha=-group["lr"])
 
 
-def build_optimizers(network: nn.Module, recipe: Recipe, precision: str) -> list[torch.optim.Optimizer]:
-    """The recipe's optimisers at their peak rates. Together they hold each parameter once."""
-    parameters = list(network.parameters())
-    options: dict[str, Any] = {"lr": recipe.rate, "weight_decay": recipe.weight_decay, "fused": True}
-    if recipe.optimizer == "sgd":
-        # On a CPU, the fused step transposes each channels-last kernel, which costs more than it saves.
-        options["fused"] = not parameters[0].is_cpu
-        return [torch.optim.SGD(parameters, momentum=0.9, **options)]
-    if recipe.optimizer == "adam":
-        return [torch.optim.Adam(parameters, **options)]
-    if recipe.optimizer == "adamw":
-        return [torch.optim.AdamW(parameters, **options)]
-    kernels = [parameter for parameter in parameters if parameter.ndim == 4]
-    return [
-        Muon(kernels, recipe.muon_rate, recipe.muon_momentum, getattr(torch, precision)),
-        torch.optim.AdamW([parameter for parameter in parameters if parameter.ndim != 4], **options),
-    ]
+def build_optimizers(parameters: list[nn.Parameter], recipe: Recipe, precision: str) -> list[Optimizer]:
+    """The recipe's optimisers at their peak learning rates. Together they hold each parameter once."""
+    options: dict[str, Any] = {"lr": recipe.learning_rate, "weight_decay": recipe.weight_decay, "fused": True}
+    match recipe.optimizer:
+        case "sgd":
+            # On a CPU, the fused step transposes each channels-last kernel, which costs more than it saves.
+            return [SGD(parameters, momentum=0.9, **options | {"fused": not parameters[0].is_cpu})]
+        case "adam":
+            return [Adam(parameters, **options)]
+        case "adamw":
+            return [AdamW(parameters, **options)]
+        case "muon":
+            kernels = [parameter for parameter in parameters if parameter.ndim == 4]
+            return [
+                Muon(kernels, recipe.muon_learning_rate, recipe.muon_momentum, getattr(torch, precision)),
+                AdamW([parameter for parameter in parameters if parameter.ndim != 4], **options),
+            ]
+    raise ValueError(f"there is no optimiser {recipe.optimizer!r}")

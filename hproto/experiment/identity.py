@@ -1,0 +1,131 @@
+"""What identifies a run: its settings, and the content of the user's images, tree and loss."""
+
+import json
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from hproto import taxonomy
+from hproto._support.hashing import digest
+from hproto._support.values import options, parse_options
+from hproto.images.datasets import BUILT_IN, DATASETS, Dataset, folder_names, load_dataset
+from hproto.losses import is_own
+from hproto.losses.own import Function, OwnFunction, own_function
+from hproto.settings import Settings
+from hproto.taxonomy import Taxonomy, read_taxonomy
+
+
+@dataclass(frozen=True)
+class Sources:
+    """A run's images and tree. Each is read when it is first needed, and many runs can share them.
+
+    The first three attributes are those settings. Without ``remember``, nothing is added to the cache.
+    """
+
+    dataset_name: str
+    taxonomy_name: str | None
+    levels: str | None
+    remember: bool = True
+
+    @cached_property
+    def official_classes(self) -> list[str] | None:
+        """The classes of a built-in dataset, which are known without its images."""
+        if self.dataset_name not in BUILT_IN:
+            return None
+        return Taxonomy.load(DATASETS[self.dataset_name].taxonomy).classes
+
+    @cached_property
+    def _taxonomy(self) -> tuple[Taxonomy | None, list[str]]:
+        if self.taxonomy_name is None:
+            return None, []
+        names = self.official_classes or folder_names(self.dataset_name)
+        return read_taxonomy(self.taxonomy_name, self.levels, names)
+
+    @cached_property
+    def dataset(self) -> Dataset:
+        """The images, listed and checked. A built-in dataset is downloaded if need be."""
+        given = self._taxonomy[0]
+        return load_dataset(self.dataset_name, given.classes if given else None, self.remember)
+
+    @cached_property
+    def whole_tree(self) -> Taxonomy | None:
+        """The taxonomy's tree, or else that of nested folders. It may have classes that have no images."""
+        given = self._taxonomy[0]
+        return given or (Taxonomy(self.dataset.paths) if self.dataset.paths else None)
+
+    @property
+    def notes(self) -> list[str]:
+        """What the user should know about how the tree and the images were read."""
+        return [*self._taxonomy[1], *self.dataset.notes]
+
+    @cached_property
+    def classes(self) -> set[str]:
+        """The classes that have training images."""
+        return {sample.name for sample in self.dataset.train}
+
+    def tree_of(self, classes: Collection[str]) -> Taxonomy:
+        """The tree of these classes, in the taxonomy's order. It is flat if the run has no tree."""
+        whole = self.whole_tree
+        try:
+            if whole is None:
+                return Taxonomy(tuple((name,) for name in sorted(classes)))
+            unknown = sorted(set(classes).difference(whole.classes))
+            return whole.select([*unknown, *(name for name in whole.classes if name in classes)])
+        except ValueError as error:
+            against = f" do not fit the taxonomy {self.taxonomy_name}" if self.taxonomy_name else ""
+            raise ValueError(f"the classes of {self.dataset_name}{against}: {error}") from None
+
+    @cached_property
+    def images_id(self) -> str | None:
+        """A hash of a user's folder, or None for a built-in dataset."""
+        return None if self.dataset_name in BUILT_IN else self.dataset.fingerprint()
+
+    @cached_property
+    def tree_id(self) -> str | None:
+        """A hash of the part of a user's tree that the run uses, or None for a built-in tree or none."""
+        if (self.taxonomy_name in taxonomy.BUILT_IN and not self.levels) or self.whole_tree is None:
+            return None
+        classes = set(self.official_classes or self.classes)
+        return digest(json.dumps([path for path in self.whole_tree.paths if path[-1] in classes]).encode())
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run's settings, with the hashes of what the user brought to it."""
+
+    settings: Settings
+    images_id: str | None = None
+    tree_id: str | None = None
+    loss_id: str | None = None
+
+    @property
+    def run_id(self) -> str:
+        return self.settings.run_id(self.images_id, self.tree_id, self.loss_id)
+
+    @property
+    def name(self) -> str:
+        """The name of its folder, unless ``out`` gives another."""
+        return self.settings.run_name(self.run_id)
+
+    def changed(self, **settings: Any) -> "Run":
+        """The same run with other runtime settings."""
+        return replace(self, settings=replace(self.settings, **settings))
+
+    def with_threads(self, threads: int) -> "Run":
+        """The same run on this many threads, unless its settings give a number."""
+        return self.changed(threads=self.settings.threads or threads)
+
+
+def load_own_loss(loss: str, loss_options: str | None, passed: Function | None = None) -> OwnFunction | None:
+    """The user's function that these two settings stand for, or None for a built-in loss."""
+    if passed and not is_own(loss):
+        raise ValueError(f"loss is {loss!r}, but a function was passed too; use hproto.run(loss=my_loss)")
+    return own_function(loss, parse_options(loss_options), passed) if is_own(loss) else None
+
+
+def identify(settings: Settings, sources: Sources, own: OwnFunction | None) -> Run:
+    """A run's identity. On a built-in dataset, it needs no images."""
+    if own:
+        settings = replace(settings, loss_options=options(own.options))
+    return Run(settings, sources.images_id, sources.tree_id, own.loss_id if own else None)

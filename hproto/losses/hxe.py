@@ -1,0 +1,51 @@
+"""Hierarchical cross-entropy: a baseline that weighs each step down the tree."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from hproto.losses.base import Loss, LossEntry, Setup
+from hproto.scores import widen
+from hproto.taxonomy import Taxonomy
+
+
+def _weighted_steps(logits: Tensor, labels: Tensor, ancestors: Tensor, alpha: float) -> Tensor:
+    log_probabilities = widen(logits).log_softmax(dim=1)
+    under_node = ancestors[:, labels, None] == ancestors[:, None, :]  # depth × B × K
+    log_nodes = log_probabilities.where(under_node, -math.inf).logsumexp(dim=2)
+    # Below a class that ends early, its node repeats, so those steps are zero.
+    steps = log_nodes.diff(dim=0, prepend=torch.zeros_like(log_nodes[:1]))
+    depths = torch.arange(1, len(steps) + 1, dtype=steps.dtype, device=steps.device)
+    return -((-alpha * depths).exp()[:, None] * steps).sum(dim=0).mean()
+
+
+def hxe_loss(logits: Tensor, labels: Tensor, taxonomy: Taxonomy, alpha: float) -> Tensor:
+    """HXE (Bertinetto et al. 2020): −Σ exp(−α·depth(v))·log P(v | its parent), over the nodes above a class.
+
+    The class itself is the last node, and top groups have depth 1.
+
+    Args:
+        logits: B × K.
+        labels: B class numbers.
+        taxonomy: The tree of the K classes.
+        alpha: At 0 this is cross-entropy. The larger it is, the less the fine steps count.
+    """
+    return _weighted_steps(logits, labels, taxonomy.ancestors().to(logits.device), alpha)
+
+
+class HierarchicalCrossEntropy(Loss):
+    """HXE on a linear head."""
+
+    ancestors: Tensor
+
+    def __init__(self, setup: Setup, alpha: float) -> None:
+        super().__init__(len(setup.tree.paths))
+        self.alpha = alpha
+        self.register_buffer("ancestors", setup.tree.ancestors(), persistent=False)
+
+    def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return _weighted_steps(outputs, labels, self.ancestors, self.alpha)
+
+
+ENTRY = LossEntry("HXE", HierarchicalCrossEntropy, "linear", "logits", parameters=("alpha",), needs_tree=True)
