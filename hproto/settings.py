@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from hproto._support.hashing import digest
@@ -41,7 +41,15 @@ def _device(value: Any) -> str:
     return word
 
 
-def _parameter(default: Any, read: Reader, about: str, *, runtime: bool = False, varies: bool = False) -> Any:
+def _parameter(
+    default: Any,
+    read: Reader,
+    about: str,
+    *,
+    runtime: bool = False,
+    varies: bool = False,
+    tuned: bool = False,
+) -> Any:
     """Declare a parameter.
 
     Args:
@@ -50,9 +58,11 @@ def _parameter(default: Any, read: Reader, about: str, *, runtime: bool = False,
         about: The comment in the experiment notebook, which ``make sync`` writes there.
         runtime: It says where or how a run is done, and does not make a different run.
         varies: The default depends on other settings, so the notebook leaves it empty.
+        tuned: The default may yet be improved, so a run's id includes the value even at the default.
     """
     return field(
-        default=default, metadata={"read": read, "about": about, "runtime": runtime, "varies": varies}
+        default=default,
+        metadata={"read": read, "about": about, "runtime": runtime, "varies": varies, "tuned": tuned},
     )
 
 
@@ -85,10 +95,14 @@ class Settings:
     seed: int = _parameter(0, whole(0, 2**32 - 1), "fixes the draw, the prototypes and the network")
     dim: int | None = _parameter(64, whole(2, 4096), "the dimension of the prototypes")
     temperature: float | None = _parameter(1.0, real(1e-3, 1e3), "divides the scores of Eq. 3")
-    beta: float | None = _parameter(10.0, real(0, 1e3), "how sharp the targets of soft are")
-    alpha: float | None = _parameter(0.1, real(0, 10), "how fast the weights of hxe fall with depth")
-    scale: float | None = _parameter(10.0, real(1e-3, 1e3), "multiplies the cosines of the cosine head")
-    guidance: float | None = _parameter(1.0, real(0, 1e3), "the weight of Eq. 2 in guided")
+    beta: float | None = _parameter(10.0, real(0, 1e3), "how sharp the targets of soft are", tuned=True)
+    alpha: float | None = _parameter(
+        0.1, real(0, 10), "how fast the weights of hxe fall with depth", tuned=True
+    )
+    scale: float | None = _parameter(
+        10.0, real(1e-3, 1e3), "multiplies the cosines of the cosine head", tuned=True
+    )
+    guidance: float | None = _parameter(1.0, real(0, 1e3), "the weight of Eq. 2 in guided", tuned=True)
     epochs: int | None = _parameter(None, whole(1, 100_000), "rescales the recipe's schedule")
     learning_rate: float | None = _parameter(None, real(1e-8, 10), "by default the recipe's")
     batch_size: int | None = _parameter(None, whole(2, 65_536), "by default the recipe's")
@@ -135,7 +149,7 @@ class Settings:
             raise ValueError("levels names the columns of a taxonomy file, but no taxonomy is given")
         if settings.loss_options and not is_own(settings.loss) and "loss" not in values:
             raise ValueError("loss_options is for a function of your own; name it as loss: module:function")
-        defaults = {
+        defaults: dict[str, Any] = {
             "taxonomy": taxonomy,
             "weakening": recipe.weakening.get(taxonomy or "", WEAKENING),
             "mirror": bool(dataset and dataset.mirror),
@@ -188,7 +202,10 @@ class Settings:
             "levels": None if tree_id else self.levels,
             "loss": loss_id or self.loss,
         }
-        defaults = asdict(Settings()) | _unstated(self.dataset)
+        defaults = {
+            name: None if entry.metadata["tuned"] else entry.default for name, entry in PARAMETERS.items()
+        }
+        defaults |= _unstated(self.dataset)
         changed = {name: value for name, value in values.items() if value not in (None, defaults[name])}
         return digest(json.dumps(changed, sort_keys=True).encode())[:12]
 

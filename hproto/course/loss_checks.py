@@ -5,7 +5,8 @@ import math
 import torch
 
 from hproto.course.checking import Answer, expect, expect_gradient, on_circle
-from hproto.losses import contrastive_loss, hps_loss
+from hproto.losses.chps import contrastive_loss
+from hproto.losses.hps import hps_loss
 
 
 def check_keep_mask(answer: Answer) -> None:

@@ -78,7 +78,7 @@ def read_rows(folder: Path) -> list[Row]:
     for row, *others in _by_run(table_rows(folder)).values():
         if others:
             accuracies = " and ".join(f"{result['accuracy']:.2f}" for result in (row, *others))
-            note = f"run {row['run_id']} has several results, with accuracies {accuracies}; the first counts"
+            note = f"run {row['run_id']} has several results, accuracies {accuracies}; the first counts"
             row[NOTES] = NOTE_SEPARATOR.join([*notes_of(row), note])
         for name in row.keys() - {*DEFINING, *TEXT}:
             with suppress(ValueError):
