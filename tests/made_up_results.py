@@ -11,7 +11,9 @@ def row(accuracy, cost=None, extra=None, **given):
     settings = Settings.parse(given)
     found = settings.defining() | {"accuracy": accuracy, "draw_id": f"draw-{settings.shots}-{settings.seed}"}
     found |= ({} if cost is None else {"hierarchical_cost": cost}) | (extra or {})
-    return found | {"run_id": settings.run_id(found.get("images_id"), found.get("tree_id"))}
+    return found | {
+        "run_id": settings.run_id(found.get("images_id"), found.get("tree_id"), found.get("loss_id"))
+    }
 
 
 def stored(folder, rows):

@@ -9,7 +9,9 @@ from photos import write_photos
 from PIL import Image
 
 import hproto
+from hproto._support.cache import cache_folder
 from hproto.networks import Classifier
+from hproto.recipes import backbone_recipe
 
 BACKBONE = "resnet18.a1_in1k"
 
@@ -24,7 +26,7 @@ def reference():
 
 @pytest.fixture
 def given(reference, tmp_path):
-    return write_photos(tmp_path, train=3, test=2) | {"backbone": BACKBONE, "shots": 3}
+    return write_photos(tmp_path, train=3, test=2) | {"backbone": BACKBONE, "shots": 3, "crop": True}
 
 
 def test_frozen_features_are_timms_own_and_are_computed_once(given, reference, monkeypatch):
@@ -59,3 +61,19 @@ def test_a_misspelt_backbone_and_a_missing_timm_say_what_to_do(monkeypatch):
     monkeypatch.setitem(sys.modules, "timm", None)
     with pytest.raises(ValueError, match="pip install timm"):
         hproto.run(backbone=BACKBONE)
+
+
+def test_a_transformer_is_built_for_the_image_size():
+    recipe = backbone_recipe("vit_tiny_patch16_224", "ce", frozen=False).adjusted(image_size=64)
+    assert Classifier(recipe, 4, pretrained=False)(torch.zeros(2, 3, 64, 64)).shape == (2, 4)
+
+
+def test_zeroed_features_are_computed_again(given):
+    experiment = hproto.Experiment(hproto.Settings.parse(given | {"frozen": True, "loss": "ce"}))
+    before = experiment.trainer().inputs
+    entries = list(cache_folder().glob("features-*/*/*"))
+    for entry in entries:
+        entry.write_bytes(bytes(entry.stat().st_size))
+    assert len(entries) == len(before) and before.any()
+    torch.testing.assert_close(experiment.trainer().inputs, before)
+    assert all(any(entry.read_bytes()) for entry in entries)

@@ -8,7 +8,8 @@ from scipy.optimize import minimize_scalar
 from torch.nn.functional import normalize
 
 from hproto import Taxonomy, distortion_loss, learn_prototypes, uniform_loss
-from hproto.prototypes import HIERARCHIES
+
+HIERARCHIES = ("full", "weak", "uniform")
 
 
 def random_cost(classes, seed):
@@ -110,3 +111,28 @@ def test_two_classes_at_no_distance_are_refused():
 def test_prototypes_that_coincide_are_pointed_out():
     with pytest.warns(UserWarning, match="larger dim"):
         learn_prototypes(1 - torch.eye(200), "uniform", dim=2)
+
+
+def centred_similarities(cost):
+    """The cosines that frame aims at, worked out in float64 with a centring matrix."""
+    centring = torch.eye(len(cost), dtype=torch.float64) - 1 / len(cost)
+    centred = centring @ (-4 * cost.double() / cost.max()).exp() @ centring
+    return (centred / torch.outer(centred.diag(), centred.diag()).sqrt()).float()
+
+
+@pytest.mark.parametrize(("name", "dim"), [("digits", 9), ("digits", 64), ("cifar100", 99), ("cub200", 256)])
+def test_frame_is_exact_where_there_is_room(name, dim):
+    cost = Taxonomy.load(name).cost_matrix()
+    points = learn_prototypes(cost, "frame", dim)
+    assert points.shape == (len(cost), dim)
+    torch.testing.assert_close(points @ points.T, centred_similarities(cost), atol=1e-4, rtol=0)
+
+
+@pytest.mark.parametrize("count", [100, 1000])
+def test_frame_in_few_dimensions_keeps_siblings_apart_and_each_distance_right_on_average(count):
+    cost = Taxonomy([(str(n // 50), str(n // 5), f"c{n}") for n in range(count)]).cost_matrix()
+    points, wanted = learn_prototypes(cost, "frame", 64), centred_similarities(cost)
+    cosines = points @ points.T
+    assert cosines[cost > 0].max() < 0.8 and torch.equal(points, learn_prototypes(cost, "frame", 64))
+    for distance in (2, 4, 6):
+        assert cosines[cost == distance].mean() == pytest.approx(wanted[cost == distance].mean(), abs=0.03)

@@ -1,7 +1,10 @@
+from dataclasses import replace
+
 import pytest
 import torch
 from torch import nn
 
+from hproto import Experiment, Settings
 from hproto.images import View
 from hproto.networks import Classifier
 from hproto.recipes import Augmentation, paper_recipe, quick_recipe
@@ -19,7 +22,7 @@ from hproto.training.optimizers import Muon, build_optimizers, orthogonalize
 )
 def test_the_papers_optimisers_and_schedules(loss, kind, rate, decay, epochs, milestones, drop):
     recipe = paper_recipe(loss, side=32)
-    (optimizer,) = build_optimizers(nn.Linear(1, 1), recipe, "float32")
+    (optimizer,) = build_optimizers([nn.Parameter(torch.ones(1))], recipe, "float32")
     group = optimizer.param_groups[0]
     assert (type(optimizer), group["weight_decay"], group.get("momentum", 0.9)) == (kind, decay, 0.9)
     assert (recipe.epochs, recipe.batch_size, recipe.sum_loss) == (epochs, 32, loss == "hps")
@@ -70,3 +73,24 @@ def test_a_muon_step_descends_whatever_the_size_of_the_gradient():
         Muon([kernel], lr=0.1, momentum=0.8, dtype=torch.float32).step()
         ends.append(kernel.detach())
     assert torch.allclose(*ends, atol=1e-5) and ((ends[0] - 2 * start / start.norm()) * gradient).sum() < 0
+
+
+def test_a_runs_settings_override_its_recipe():
+    given = {"learning_rate": 6e-3, "batch_size": 25, "image_size": 32, "epochs": 1}
+    experiment = Experiment(Settings.parse(given))
+    trainer, sizes = experiment.trainer(), []
+    experiment.model.register_forward_pre_hook(lambda _, inputs: sizes.append(tuple(inputs[0].shape)))
+    trainer.run_epoch(0)
+    assert sizes == [(25, 3, 32, 32)] * 4 and experiment.plan.recipe.augmentation.shift == 4
+    assert trainer.peak_rates == pytest.approx([0.1, 6e-3])  # Muon's is doubled with AdamW's.
+
+
+def test_an_unknown_name_in_a_recipe_is_refused():
+    recipe = quick_recipe("chps", 8)
+    with pytest.raises(ValueError, match="no network 'tiny'"):
+        Classifier(replace(recipe, network="tiny"), 10)
+    with pytest.raises(ValueError, match="no optimiser 'lion'"):
+        build_optimizers([], replace(recipe, optimizer="lion"), "float32")
+    for make in (paper_recipe, quick_recipe):
+        with pytest.raises(ValueError, match="loss is 'focal'"):
+            make("focal", 32)

@@ -1,7 +1,15 @@
+import re
+from pathlib import Path
+
 import pytest
+import torch
 import yaml
+from changes import CHANGES, before_and_after
 
 from hproto import Settings
+from hproto.losses.base import Setup
+from hproto.losses.chps import Contrastive
+from hproto.settings import PARAMETERS, notebook_settings
 
 
 def parse(**given):
@@ -66,21 +74,51 @@ def test_the_papers_rows_are_thirteen_runs():
 
 
 def test_every_defining_setting_makes_a_new_run_and_no_other_does():
-    base = {"hierarchy": "weak", "backbone": "resnet18"}
-    changes = {
-        "dataset": "cifar100", "taxonomy": "cub200", "loss": "hps", "gamma": 0, "hierarchy": "full",
-        "shots": 5, "seed": 1, "dim": 8, "temperature": 0.2, "epochs": 3, "weakening": 0,
-        "distance": "euclidean", "shuffle_tree": True, "backbone": None, "frozen": True,
-        "evaluation": "validation",
-    }  # fmt: skip
-    assert {*changes, "recipe"} == set(Settings().defining())
-    runs = [
-        base,
-        {"hierarchy": "weak", "recipe": "paper"},
-        *(base | {name: changes[name]} for name in changes),
-    ]
-    assert len({Settings.parse(run).run_id() for run in runs}) == len(runs)
+    assert set(CHANGES) == set(Settings().defining())
+    pairs = [[Settings.parse(given).run_id() for given in before_and_after(name)] for name in CHANGES]
+    assert len({after for _, after in pairs} - {before for before, _ in pairs}) == len(CHANGES)
     assert parse(device="cpu", out="here", threads=3, precision="float32").run_id() == parse().run_id()
+
+
+@pytest.mark.parametrize(
+    ("dataset", "today", "unstated"),
+    [
+        ("digits", (False, True), (False, True)),
+        ("cub50", (True, True), (True, True)),
+        ("photos", (False, False), (True, True)),
+    ],
+)
+def test_a_stored_run_that_lacks_mirror_and_crop_means_what_the_first_release_did(dataset, today, unstated):
+    new, stored = parse(dataset=dataset), Settings.from_stored({"dataset": dataset, "mirror": ""})
+    assert ((new.mirror, new.crop), (stored.mirror, stored.crop)) == (today, unstated)
+    assert (new.run_id() == stored.run_id()) == (today == unstated)
+
+
+@pytest.mark.parametrize(
+    "typed", ["margin=0.5, kind=hard", " kind='hard',margin=5e-1 ", {"margin": "0.5", "kind": "hard"}]
+)
+def test_options_have_one_spelling(typed):
+    assert parse(loss="mine:margin", loss_options=typed).loss_options == "kind='hard', margin=0.5"
+
+
+@pytest.mark.parametrize("typed", ["0.5", "margin=open('file', 'w')", "a=1) or (b", "**a", "a=1, a=2"])
+def test_options_are_plain_values_and_are_never_run(typed):
+    with pytest.raises(ValueError, match="loss_options is .* such as margin=0.5"):
+        parse(loss="mine:margin", loss_options=typed)
+
+
+@pytest.mark.parametrize("name", ["out", "dataset", "taxonomy"])
+def test_a_path_that_papermill_made_a_number_is_refused(name):
+    with pytest.raises(ValueError, match=f"-r {name}"):
+        notebook_settings({"In": [f"# Parameters\n{name} = 202501\n"], name: 202501})
+    typed = notebook_settings({"In": [f'# Parameters\n{name} = "2025_01"\n'], name: "2025_01"})
+    assert getattr(typed, name) == "2025_01"
+
+
+def test_the_manual_lists_every_parameter():
+    page = (Path(__file__).parents[1] / "book" / "manual" / "parameters.md").read_text(encoding="utf-8")
+    listed = {name for cell in re.findall(r"^\| (`.*?) \|", page, re.M) for name in re.findall(r"\w+", cell)}
+    assert set(PARAMETERS) <= listed
 
 
 def test_run_ids_stay_as_released():
@@ -98,8 +136,9 @@ def test_weak_goes_further_in_the_papers_setting_for_cub():
 
 
 def test_gamma_as_a_number():
-    assert parse(gamma="0.9/K").threshold(200) == pytest.approx(0.0045)
-    assert parse(gamma=0.02).threshold(200) == 0.02
+    setup = Setup(None, torch.eye(200))
+    assert Contrastive(setup, parse(gamma="0.9/K").gamma, 1).gamma == pytest.approx(0.0045)
+    assert Contrastive(setup, parse(gamma=0.02).gamma, 1).gamma == 0.02
 
 
 def test_a_run_name_is_a_plain_folder_name():

@@ -1,33 +1,19 @@
 """Which runs are averaged, and the statistics over them."""
 
 import pytest
+from changes import before_and_after
 from hypothesis import given
 from hypothesis import strategies as st
 from made_up_results import row, stored
 from scipy import stats
 
-from hproto.results import DEFINING
-from hproto.summaries import estimate, paired_difference, paper_results, sections
+from hproto.estimates import estimate, paired_values
+from hproto.settings import DEFINING
+from hproto.summaries import paper_results, sections
 
-BASE = {"dataset": "cifar100", "hierarchy": "weak", "backbone": "resnet18"}
-CHANGES = {
-    "dataset": "cub200",
-    "taxonomy": "other.csv",
-    "recipe": "paper",
-    "loss": "hbl",
-    "gamma": "0.9/K",
-    "hierarchy": "full",
-    "shots": "all",
-    "dim": 8,
-    "temperature": 0.2,
-    "epochs": 3,
-    "weakening": 0.5,
-    "distance": "euclidean",
-    "shuffle_tree": True,
-    "backbone": "resnet50",
-    "frozen": True,
-    "evaluation": "validation",
-}
+
+def paired_difference(first, second, metric):
+    return estimate(paired_values([first], [second], metric).values())
 
 
 def cells(rows):
@@ -42,9 +28,9 @@ def cells(rows):
 
 @pytest.mark.parametrize("name", [name for name in DEFINING if name != "seed"])
 def test_any_changed_setting_gets_a_cell_and_a_name_of_its_own(name, tmp_path):
-    base = BASE | ({"backbone": None} if name == "recipe" else {})
+    base, changed = before_and_after(name)
     rows = [row(10 + seed, seed=seed, **base) for seed in (0, 1)]
-    rows += [row(50 + seed, seed=seed, **base | {name: CHANGES[name]}) for seed in (0, 2)]
+    rows += [row(50 + seed, seed=seed, **changed) for seed in (0, 2)]
     assert sorted(cells(stored(tmp_path, rows)).values()) == [[10, 11], [50, 52]]
 
 
@@ -105,6 +91,10 @@ def test_a_pair_needs_the_same_seed_and_the_same_images():
     theirs = [row(10), row(0, extra={"draw_id": "other"}, seed=1), row(0, seed=3)]
     found = paired_difference(ours, theirs, "accuracy")
     assert (found.mean, found.count) == (2, 1)
+
+
+def test_a_run_without_a_draw_id_is_paired_by_its_seed():
+    assert paired_values([[row(12, extra={"draw_id": None})]], [[row(10)]], "accuracy") == {0: 2}
 
 
 def test_the_papers_tables_are_whole():

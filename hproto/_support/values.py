@@ -82,20 +82,20 @@ def typed(word: str) -> Any:
     return WORDS.get(word.lower(), word)
 
 
+def _literal(node: ast.expr) -> Any:
+    """A bare word is text, unless it is a flag or a number such as ``-inf``."""
+    return typed(ast.unparse(node)) if isinstance(node, ast.Name | ast.UnaryOp) else ast.literal_eval(node)
+
+
 def parse_options(given: str | None) -> dict[str, Any]:
     """The options in a text such as ``margin=0.5, kind=hard``. Nothing in it is run."""
-    try:
-        call = ast.parse(f"options({given or ''})", mode="eval").body
-        if isinstance(call, ast.Call) and not call.args and all(pair.arg for pair in call.keywords):
-            return {
-                str(pair.arg): typed(ast.unparse(pair.value))
-                if isinstance(pair.value, ast.Name) or ast.unparse(pair.value) == "-inf"
-                else ast.literal_eval(pair.value)
-                for pair in call.keywords
-            }
-    except (SyntaxError, ValueError, TypeError):
-        pass
-    raise ValueError("give names with plain values, such as margin=0.5, kind='hard'")
+    with suppress(SyntaxError, ValueError, TypeError):
+        match ast.parse(f"options({given or ''})", mode="eval").body:
+            case ast.Call(func=ast.Name(), args=[], keywords=pairs):
+                named = {pair.arg: _literal(pair.value) for pair in pairs if pair.arg}
+                if len(named) == len(pairs):
+                    return named
+    raise ValueError("give each name once, with a plain value, such as margin=0.5, kind='hard'")
 
 
 def options(value: Any) -> str | None:

@@ -1,7 +1,6 @@
 """Using a stored run on new images."""
 
 import os
-import pickle
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hproto.experiment.records import WEIGHTS, read_record
+from hproto.experiment.models import load_model
+from hproto.experiment.records import read_record
 from hproto.images.decoding import decode
 from hproto.images.folders import image_files
-from hproto.networks import Classifier
 from hproto.recipes import Recipe
 from hproto.training.devices import pick_device, pick_precision
 from hproto.training.inference import best_guesses
@@ -22,25 +21,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Location = str | os.PathLike[str]
-
-
-def load_model(run: Location) -> Classifier:
-    """The trained network in a run's folder, on the CPU, in evaluation mode.
-
-    It needs neither the data nor the taxonomy file, and reads tensors only, never pickled code.
-    """
-    folder = Path(run).expanduser()
-    record = read_record(folder)
-    try:
-        weights = torch.load(folder / WEIGHTS, map_location="cpu", weights_only=True)
-        recipe = Recipe.from_record(record["recipe"])
-        model = Classifier(recipe, len(record["classes"]), weights.get("prototypes"), pretrained=False)
-        model.load_state_dict(weights)
-    except (OSError, EOFError, RuntimeError, AttributeError, pickle.UnpicklingError) as error:
-        raise ValueError(
-            f"{folder / WEIGHTS} is missing, damaged, or holds something other than weights"
-        ) from error
-    return model.eval()
 
 
 def _files(sources: Iterable[Location]) -> list[str]:

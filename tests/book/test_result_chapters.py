@@ -15,7 +15,6 @@ from scipy.stats import ttest_1samp
 import hproto
 from hproto import studies
 from hproto._support.bundled import notebook_source
-from hproto.advice import advice
 from hproto.settings import Settings
 from hproto.studies import CROSS_ENTROPY, PROPOSAL, Study, joint_verdict, load_studies
 from hproto.sweep.grid import read_grid
@@ -243,7 +242,8 @@ def test_sizes_that_clearly_disagree_are_named():
     assert not lead_over_cross_entropy({key: abs(lead) for key, lead in leads.items()}).reversal
 
 
-def test_a_narrow_win_is_clear_alone_and_only_likely_as_the_best_of_several():
+def test_a_narrow_win_is_clear_alone_and_only_likely_as_the_best_of_several(tmp_path, chapter):
+    advice = chapter("open_question", made_up(tmp_path, lambda name, run: False)).advice
     narrow, loser = (
         lead_over_cross_entropy({(seed, 10): lead for seed, lead in enumerate(leads)})
         for leads in ([0.7, 1, 1.3], [-2, 0, 1])

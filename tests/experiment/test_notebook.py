@@ -8,6 +8,7 @@ import papermill
 import pytest
 
 import hproto
+from book.extensions.parameters import with_parameters
 
 NOTEBOOK = Path(__file__).parents[2] / "notebooks" / "experiment.ipynb"
 
@@ -45,3 +46,17 @@ def test_the_notebook_and_the_python_call_give_the_same_record():
 def test_bad_parameters_stop_papermill_before_training(given, message):
     done = execute(**given)
     assert done.returncode != 0 and message in done.stderr and not Path("runs").exists()
+
+
+def test_the_parameters_cell_is_the_one_that_make_sync_writes():
+    source = NOTEBOOK.with_suffix(".py").read_text(encoding="utf-8")
+    assert with_parameters(source.replace("seed = 0", "sed = 1")) == source
+
+
+def test_papermill_names_a_loss_in_the_working_folder():
+    Path("mine.py").write_text(
+        "def flat(embeddings, labels, prototypes, at): return 0 * embeddings.sum() + at"
+    )
+    assert execute(loss="mine:flat", loss_options="at=0.25", epochs=1, hierarchy="frame").returncode == 0
+    (file,) = Path("runs").glob("*/result.json")
+    assert json.loads(file.read_text())["history"][0]["loss"] == 0.25

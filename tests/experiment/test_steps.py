@@ -7,7 +7,8 @@ import torch
 
 import hproto
 from hproto import Experiment, Settings
-from hproto.experiment.records import read_record, table_row
+from hproto.experiment.records import read_record
+from hproto.results.rows import table_row
 
 
 def run(**given):
@@ -105,16 +106,6 @@ def test_another_run_in_the_same_folder_loses_nothing(tmp_path):
     assert hproto.load_model(tmp_path / "earlier" / first["run_id"]).prototypes is None
 
 
-def test_a_loss_of_your_own_trains_like_the_built_in_one():
-    def mine(embeddings, labels, prototypes):
-        return hproto.hps_loss(embeddings, labels, prototypes)
-
-    own = run(loss=mine)
-    assert own["settings"]["loss"] == "custom:mine" and own["metrics"] == run(loss="hps")["metrics"]
-    with pytest.raises(ValueError, match="function"):
-        run(loss="custom:mine")
-
-
 def test_a_loss_that_turns_non_finite_fails_and_is_not_recorded(tmp_path):
     lines = []
 
@@ -186,3 +177,30 @@ def test_training_imports_no_jupyter_package():
 def test_a_short_run_on_real_cifar100(real_data):
     record = run(dataset="cifar100", epochs=4, evaluation="validation")
     assert record["data"]["drawn"] == 1000 and record["metrics"]["accuracy"] > 5
+
+
+def test_the_same_run_again_sets_each_earlier_one_aside_whole(tmp_path):
+    given = {"loss": "ce", "epochs": 1, "shots": 2, "out": tmp_path}
+    records, weights = [], []
+    for precision in ("float32", "bfloat16", "float32"):
+        records.append(run(**given, precision=precision))
+        weights.append((tmp_path / "weights.pt").read_bytes())
+    run_id = records[0]["run_id"]
+    folders = [tmp_path / "earlier" / run_id, tmp_path / "earlier" / f"{run_id}-2", tmp_path]
+    assert [read_record(folder) for folder in folders] == records
+    assert [(folder / "weights.pt").read_bytes() for folder in folders] == weights
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda _: b"", lambda whole: whole[:9999], lambda whole: whole[:99999] + bytes(999) + whole[100998:]],
+    ids=["empty", "truncated", "zeroed in the middle"],
+)
+def test_a_damaged_checkpoint_is_set_aside_and_the_run_starts_again(damage):
+    stopped = experiment(loss="ce", epochs=2)
+    stopped.train(None)
+    stopped.checkpoint.write_bytes(damaged := damage(stopped.checkpoint.read_bytes()))
+    with pytest.warns(UserWarning, match=f"damaged checkpoint .*{stopped.checkpoint.stem}.damaged"):
+        record = run(loss="ce", out=stopped.folder)
+    assert [entry["loss"] for entry in record["history"]] == [entry["loss"] for entry in stopped.history]
+    assert stopped.checkpoint.with_suffix(".damaged").read_bytes() == damaged

@@ -12,6 +12,7 @@ import torch
 import hproto
 from hproto.cli import main
 from hproto.results import read_rows
+from hproto.summaries import sections
 
 HERE = Path(__file__).parent
 STUDIES = sorted((HERE.parents[1] / "book" / "results").glob("*/results.csv"))
@@ -59,10 +60,20 @@ def test_a_new_record_has_every_key_of_an_old_one():
 def test_the_table_alone_or_the_folders_alone_count_as_done(removed, capsys):
     before = stored_results(Path("study/results.csv"))
     shutil.move(removed, "elsewhere")
+    # The first release mirrored and cropped a user's photos. Today a grid has to ask for that.
+    grid = Path("grid.yml").read_text()
+    Path("grid.yml").write_text(grid.replace("dataset: photos", "dataset: photos, mirror: true, crop: true"))
     assert main(["sweep", "grid.yml", "--out", "study", "--dry-run"]) == 0
     assert capsys.readouterr().out.endswith("2 runs: 2 done, 0 to do\n")
     assert main(["sweep", "grid.yml", "--out", "study"]) == 0
     assert stored_results(Path("study/results.csv")) == before and len(before) == len(RUNS)
+
+
+def test_old_runs_on_photos_are_not_passed_off_as_runs_under_todays_defaults(capsys):
+    assert main(["sweep", "grid.yml", "--out", "study", "--dry-run"]) == 0
+    assert "to do   photos-chps" in capsys.readouterr().out
+    titles = [section.title for section in sections(read_rows(Path("study")))]
+    assert ["mirrored, cropped" in title for title in titles] == [False, True]
 
 
 @pytest.mark.parametrize("table", STUDIES, ids=lambda table: table.parent.name)

@@ -12,12 +12,13 @@ import nbformat
 import pandas as pd
 import pytest
 import torch
+from changes import BASE, CHANGES, before_and_after
 from PIL import Image
 from sweeping import GRID, SWEEP, table, write_study
 
 import hproto
-from hproto.settings import READERS, RUNTIME
-from hproto.sweep.checking import Run
+from hproto._support.cache import recall
+from hproto.experiment.identity import Run
 from hproto.sweep.jobs import share_machine
 
 pytest_plugins = ["sweeping"]
@@ -55,7 +56,7 @@ def test_each_run_is_an_executed_notebook_with_the_result_of_the_python_call(fin
 
 
 def test_two_jobs_on_a_cold_cache_leave_every_image_whole(finished):
-    cached = {file.read_bytes() for file in Path("cache").glob("pixels-*/*/*")}
+    cached = {recall(file) for file in Path("cache").glob("pixels-*/*/*")}
     assert len(cached) >= 16 + 20
     assert cached <= {Image.open(file).tobytes() for file in Path("photos").rglob("*.png")}
     assert not list(Path("cache").rglob("*.partial"))
@@ -116,23 +117,12 @@ def test_a_clone_with_only_the_table_needs_no_data_for_finished_runs(command):
 
 
 def test_any_changed_setting_makes_a_new_run_and_the_machine_does_not(command):
-    changes = {
-        **{
-            "dataset": "cifar100",
-            "taxonomy": "cub200-corrected",
-            "recipe": "paper",
-            "loss": "hps",
-            "seed": 1,
-        },
-        **{"gamma": 0, "hierarchy": "full", "shots": 5, "dim": 8, "temperature": 0.5, "epochs": 3},
-        **{"weakening": 0.5, "distance": "euclidean", "shuffle_tree": True, "evaluation": "validation"},
-    }
-    assert {*changes, "backbone", "frozen", *RUNTIME} == set(READERS)
-    groups = [{"device": "cpu", "threads": 1, "precision": "float32"}, *({n: v} for n, v in changes.items())]
-    Path("grid.yml").write_text(json.dumps([{"dataset": "cub200", "hierarchy": "weak"} | g for g in groups]))
+    Path("mine.py").write_text("def margin(embeddings, labels, prototypes, margin=1): ...")
+    groups = [BASE | {"device": "cpu", "threads": 1, "precision": "float32"}]
+    Path("grid.yml").write_text(json.dumps(groups + [before_and_after(name)[1] for name in CHANGES]))
     Path("out").mkdir()
     Path("out/results.csv").write_text("dataset,hierarchy,accuracy\ncub200,weak,10\n")
-    assert command(*DRY)[1].endswith("16 runs: 1 done, 15 to do\n")
+    assert command(*DRY)[1].endswith(f"{len(CHANGES) + 1} runs: 1 done, {len(CHANGES)} to do\n")
 
 
 def test_own_images_and_trees_count_by_content_and_not_by_place(finished, command):
@@ -190,7 +180,7 @@ def test_no_core_or_gpu_serves_two_jobs(jobs, given, gpus, visible, threads, mon
     monkeypatch.setattr(torch.cuda, "device_count", lambda: 2 * bool(gpus))
     monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
-    run = Run(hproto.Settings.parse(given), "id")
+    run = Run(hproto.Settings.parse(given))
     with warnings.catch_warnings(record=True, action="always") as warned:
         places, share = share_machine([run], jobs)
     assert [place.get("CUDA_VISIBLE_DEVICES") for place in places] == visible

@@ -124,7 +124,7 @@ def test_a_run_whose_images_change_under_it_is_not_passed_off_as_the_one_asked_f
     with ThreadPoolExecutor(1) as beside:
         beside.submit(lambda: until(Path("out/runs").exists) and Path("photos/test/007/0.png").unlink())
         status, _, errors = command(*SWEEP)
-    assert status == 1 and "images or taxonomy differ" in errors
+    assert status == 1 and "images, taxonomy or loss differ" in errors
     (record,) = Path("out/runs").glob("*/result.json")
     assert [row["run_id"] for row in table()] == [json.loads(record.read_text())["run_id"]]
     assert "1 done, 0 to do" in command(*SWEEP, "--dry-run")[1]
@@ -137,3 +137,52 @@ def test_a_warning_from_training_names_its_run_and_one_about_the_data_comes_once
     (run,) = Path("out/runs").iterdir()
     assert status == 0 and f"warning: {run.name}: gamma prunes every wrong prototype" in errors
     assert errors.count("fewer than 6 training images") == 1
+
+
+def test_a_lab_report_cut_off_after_its_record_is_completed_without_training_again(
+    finished, unbroken, command
+):
+    notebook = nbformat.read(finished[0] / "experiment.ipynb", 4)
+    notebook.cells[-1].outputs = []  # papermill marks even this cell as completed.
+    nbformat.write(notebook, finished[0] / "experiment.ipynb")
+    kept = [*finished[1].iterdir(), finished[0] / "result.json", finished[0] / "weights.pt"]
+    before = [file.stat().st_mtime_ns for file in kept]
+
+    assert command(*SWEEP)[0] == 0
+    assert all(text in printed(finished[0]) for text in ("epoch 12/12", "trained in", "top5_accuracy"))
+    assert [file.stat().st_mtime_ns for file in kept] == before and table() == table(unbroken / "out")
+    assert len(list(finished[0].iterdir())) == 3 and "Completing" not in command(*SWEEP)[1]
+
+
+def test_a_damaged_checkpoint_is_named_and_its_run_ends_like_an_unbroken_one(finished, unbroken, command):
+    Path("out/results.csv").unlink()
+    shutil.rmtree(finished[1])
+    finished[1].mkdir()
+    (checkpoint := finished[1] / f"checkpoint-{finished[1].name[-12:]}.pt").touch()
+    status, _, errors = command(*SWEEP)
+    assert status == 0 and f"set aside as {checkpoint.with_suffix('.damaged')}" in errors
+    assert table() == table(unbroken / "out")
+
+
+def test_a_grid_names_a_loss_beside_it_and_crosses_its_options(command):
+    write_study(Path("study"))
+    code = "import hproto\n\ndef pull(*tensors, weight):\n    return weight * hproto.hps_loss(*tensors)\n"
+    Path("study/mine.py").write_text(code)
+    grid = (
+        "{dataset: photos, taxonomy: tree.csv, shots: 4, epochs: 1, loss: 'mine:pull', loss_options: OPTIONS}"
+    )
+    Path("study/grid.yml").write_text(grid.replace("OPTIONS", "{weight: [1, 3]}"))
+    status, _, errors = command("sweep", "study/grid.yml", "--out", "out")
+    assert status == 0, errors
+    one, three = table()
+    assert (one["loss_options"], three["loss_options"]) == ("weight=1", "weight=3")
+    assert float(three["train_loss"]) == pytest.approx(3 * float(one["train_loss"]))  # There is one step.
+
+    Path("study").rename("moved")
+    dry = ("sweep", "moved/grid.yml", "--out", "out", "--dry-run")
+    Path("moved/mine.py").write_text(f"# A comment, and another function.\n{code}\ndef other(): ...\n")
+    assert "2 done, 0 to do" in command(*dry)[1]
+    Path("moved/mine.py").write_text(code.replace("weight *", "weight +"))
+    assert "0 done, 2 to do" in command(*dry)[1]
+    Path("moved/grid.yml").write_text(grid.replace("OPTIONS", "wieght=1"))
+    assert "missing a required argument: 'weight'" in command(*dry)[2]

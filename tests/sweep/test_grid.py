@@ -78,13 +78,23 @@ def test_values_mean_what_was_typed(line, meant):
         ("device: [cpu, cuda]", "takes one value"),
         ("loss: custom:mine", "hproto.run"),
         ("recipe: paper\nbackbone: resnet18", "from scratch"),
-        ("dataset: café".encode("latin-1"), "UTF-8"),
+        ("loss: a:b\nloss_options: {margin: []}", "empty list"),
         ("&a {<<: *a}", "includes itself"),
     ],
 )
 def test_a_fault_is_named_with_its_file_and_line(text, cause):
     with pytest.raises(ValueError, match=f"^grid.yml: .*{cause}"):
         read(text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_grid_is_read_as_windows_saves_it(encoding):
+    assert read("dataset: café\r\nshots: 5\r\n".encode(encoding))[0].dataset == "café"
+
+
+def test_a_groups_own_options_replace_those_that_it_inherits():
+    runs = read("- &a {loss: 'a:b', loss_options: {x: [1, 2], y: no}}\n- {<<: *a, loss_options: [z=1, z=2]}")
+    assert [run.loss_options for run in runs] == ["x=1, y='no'", "x=2, y='no'", "z=1", "z=2"]
 
 
 def test_a_huge_grid_is_refused_without_expanding_it():

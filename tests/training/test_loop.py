@@ -7,7 +7,10 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy
 
-from hproto import contrastive_loss
+from hproto import Taxonomy
+from hproto.losses.base import Setup
+from hproto.losses.ce import CrossEntropy
+from hproto.losses.chps import Contrastive
 from hproto.networks import Classifier
 from hproto.recipes import Augmentation, paper_recipe, quick_recipe
 from hproto.training.devices import pick_device, pick_precision
@@ -16,14 +19,18 @@ from hproto.training.loop import Trainer, batch_sizes
 RECIPES = {"muon": quick_recipe("chps", 8), "sgd": paper_recipe("chps", 32), "adam": paper_recipe("hbl", 32)}
 
 
+def flat(count):
+    return Taxonomy([(str(number),) for number in range(count)])
+
+
 def make_trainer(optimizer, device="cpu", count=21, **options):
     """A small network under one of the recipes' optimisers and schedules, on noise."""
     recipe = replace(RECIPES[optimizer], network="small", view=RECIPES["muon"].view, epochs=4, batch_size=8)
     torch.manual_seed(0)
     images = torch.randint(256, (count, 3, 8, 8), dtype=torch.uint8).to(device)
-    model = Classifier(recipe, 4, torch.eye(4)).to(device)
-    objective = partial(contrastive_loss, prototypes=model.prototypes, gamma=1 / 4)
-    return Trainer(model, images, torch.arange(count, device=device) % 4, objective, recipe, **options)
+    loss = Contrastive(Setup(flat(4), torch.eye(4)), gamma="1/K", temperature=1)
+    model = Classifier(recipe, 4, loss=loss).to(device)
+    return Trainer(model, images, torch.arange(count, device=device) % 4, loss, recipe, **options)
 
 
 def finish(trainer, checkpoint=None):
@@ -51,11 +58,21 @@ def test_the_loop_matches_a_plain_one(loss):
     torch.manual_seed(0)
     features, labels, network = torch.randn(20, 5), torch.arange(20) % 3, nn.Linear(5, 3)
     plain, recipe = copy.deepcopy(network), replace(paper_recipe(loss, 32), epochs=10)
-    finish(Trainer(network, features, labels, cross_entropy, replace(recipe, augmentation=Augmentation())))
+    finish(
+        Trainer(
+            network,
+            features,
+            labels,
+            CrossEntropy(Setup(flat(3))),
+            replace(recipe, augmentation=Augmentation()),
+        )
+    )
 
-    optimizer = torch.optim.SGD(plain.parameters(), recipe.rate, 0.9, weight_decay=recipe.weight_decay)
+    optimizer = torch.optim.SGD(
+        plain.parameters(), recipe.learning_rate, 0.9, weight_decay=recipe.weight_decay
+    )
     schedule = torch.optim.lr_scheduler.MultiStepLR(
-        optimizer, [3, 6, 8] if loss == "ce" else [4, 8], recipe.drop
+        optimizer, [3, 6, 8] if loss == "ce" else [4, 8], recipe.milestone_factor
     )
     for _ in range(10):
         optimizer.zero_grad()

@@ -11,7 +11,7 @@ from hproto._support.spreadsheets import protect, restore
 from hproto.results import add_rows, read_rows
 
 HERE, TABLE = Path(), Path("results.csv")
-NO_IDS = {"images_id": None, "tree_id": None}
+NO_IDS = {"images_id": None, "tree_id": None, "loss_id": None}
 CLEAN = """\
 dataset,loss,gamma,seed,shuffle_tree,accuracy
 digits,chps,0.9/K,0,True,81.25
@@ -40,8 +40,21 @@ def read(text):
         "My study,,,,,\n\n" + CLEAN.replace("\n", ",,\n,,,,,\n"),
         CLEAN.replace("accuracy", "Accuracy").replace("shuffle_tree", "Shuffle Tree"),
         CLEAN + CLEAN,
+        CLEAN.replace(",", "\t").encode("utf-16"),
+        ("Étude\n" + CLEAN).encode("cp1252"),
     ],
-    ids=["clean", "excel", "decimal commas", "tabs", "padded", "title", "capitals", "joined to itself"],
+    ids=[
+        "clean",
+        "excel",
+        "decimal commas",
+        "tabs",
+        "padded",
+        "title",
+        "capitals",
+        "joined to itself",
+        "Unicode text",
+        "Windows-1252",
+    ],
 )
 def test_a_table_that_a_spreadsheet_saved_holds_the_same_runs(text):
     expected = [row(81.25, gamma="0.9/K", shuffle_tree=True), row(79.5, gamma=0.01, seed=1)]
@@ -57,7 +70,6 @@ def test_a_table_that_a_spreadsheet_saved_holds_the_same_runs(text):
         (CLEAN.replace("chps", "cpsh"), "line 2: loss is 'cpsh'"),
         (CLEAN.replace("seed", "loss"), "loss stands twice"),
         (CLEAN.partition("\n")[2], "no line is a header"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
         ("loss,accuracy,run_id\nce,50,aa\nhps,60,bb\n,55,", "line 4: it has no run_id; keep totals"),
         ("loss,accuracy,run_id\nce,50,aa\nce,60,bb", "line 3: it has the settings of line 2"),
     ],
@@ -71,9 +83,9 @@ def test_a_table_in_doubt_is_refused_and_left_as_it_is(text, cause):
     assert TABLE.read_bytes() == before
 
 
-def test_adding_keeps_a_users_columns_and_the_first_result_of_a_run():
+def test_adding_keeps_a_users_columns_and_holds_a_result_once():
     read("seed,accuracy,My note\n1,70,007\n")
-    add_rows(HERE, [row(10, seed=1), row(20) | {"accuracy_level_1": 30.5}])
+    add_rows(HERE, [row(70, seed=1), row(20) | {"accuracy_level_1": 30.5}])
     with TABLE.open() as file:
         found = [
             (r["seed"], r["accuracy"], r["accuracy_level_1"], r["My note"]) for r in csv.DictReader(file)
