@@ -16,6 +16,7 @@ CIFAR_NORMALISATION = ((0.507, 0.487, 0.441), (0.267, 0.256, 0.276))
 PHOTO_NORMALISATION = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 LARGEST_THUMBNAIL = 48
 WARM_UP = 0.1
+GENTLE_AREA = 0.8
 # The keys under which a record holds these fields.
 RECORD_KEYS = {
     "normalisation": "colours",
@@ -32,6 +33,8 @@ class Augmentation:
 
     Attributes:
         policy: The share of the images that go through AutoAugment, whose policy was searched on CIFAR-10.
+        areas: Stretch a random window, whose share of the area lies in this range, to the full size.
+        jitter: Change brightness, contrast and saturation, each by up to this share.
         shift: Pad by this many pixels and crop back at a random place.
         reflect: Pad with the mirrored border instead of black.
         mirror: Flip half of the images left to right.
@@ -39,6 +42,8 @@ class Augmentation:
     """
 
     policy: float = 0.0
+    areas: tuple[float, ...] = ()
+    jitter: float = 0.0
     shift: int = 0
     reflect: bool = False
     mirror: bool = False
@@ -50,7 +55,7 @@ class Recipe:
     """Everything about training that the loss and the data do not decide.
 
     Attributes:
-        network: ``small``, ``resnet18-cifar``, ``resnet18``, or ``timm/`` and a model's name.
+        network: A name in ``networks.bodies.BODIES``, or ``timm/`` and a model's name.
         view: How an image becomes the input.
         normalisation: The mean and deviation of each channel.
         augmentation: The random changes to training images.
@@ -69,6 +74,9 @@ class Recipe:
         output_scale: Multiplies the head's outputs, for the losses that see their length.
         label_smoothing: For the losses that are a cross-entropy on one-hot labels.
         mirror_scores: Predict from the mean of the scores of an image and its mirror image.
+        widths: Those of the three stages, where the network is one of our small ones.
+        agreement: The weight of SimCLR's loss between two views of each image. At 0 there is one view.
+        members: For an ensemble, the recipe of each network. The other fields are then the first one's.
     """
 
     network: str
@@ -89,10 +97,24 @@ class Recipe:
     output_scale: float = 1.0
     label_smoothing: float = 0.0
     mirror_scores: bool = False
+    widths: tuple[int, ...] = (32, 96, 192)
+    agreement: float = 0.0
+    members: tuple["Recipe", ...] = ()
+
+    @property
+    def networks(self) -> tuple["Recipe", ...]:
+        """The recipe of each network that is trained."""
+        return self.members or (self,)
+
+    @property
+    def total_epochs(self) -> int:
+        """The epochs of all those networks together."""
+        return sum(network.epochs for network in self.networks)
 
     def to_record(self) -> dict[str, Any]:
         """The recipe as a run's record holds it."""
-        return {RECORD_KEYS.get(name, name): value for name, value in asdict(self).items()}
+        stored = {RECORD_KEYS.get(name, name): value for name, value in asdict(self).items()}
+        return stored | {"members": [member.to_record() for member in self.members]}
 
     @classmethod
     def from_record(cls, stored: dict[str, Any]) -> "Recipe":
@@ -100,7 +122,10 @@ class Recipe:
         names = {key: name for name, key in RECORD_KEYS.items()}
         recipe = cls(**{names.get(key, key): value for key, value in stored.items()})
         return replace(
-            recipe, view=View(**stored["view"]), augmentation=Augmentation(**stored["augmentation"])
+            recipe,
+            view=View(**stored["view"]),
+            augmentation=Augmentation(**stored["augmentation"]),
+            members=tuple(map(cls.from_record, stored.get("members", ()))),
         )
 
     def rate_factor(self, step: int, steps_per_epoch: int) -> float:
@@ -127,15 +152,26 @@ class Recipe:
         """
         size, rate = image_size or self.view.size, learning_rate or self.learning_rate
         shift = self.augmentation.shift and max(1, self.augmentation.shift * size // self.view.size)
+        areas = self.augmentation.areas
+        if areas and not crop:  # What tells the classes apart may lie at the edges.
+            areas = (max(areas[0], GENTLE_AREA), areas[1])
+        shared = (learning_rate, batch_size, image_size, mirror, crop)
+        members = (
+            member.adjusted(epochs and epochs * member.epochs // self.epochs, *shared)
+            for member in self.members
+        )
         return replace(
             self,
             view=replace(self.view, size=size, crop=self.view.crop if crop else None),
-            augmentation=replace(self.augmentation, shift=shift, mirror=self.augmentation.mirror and mirror),
+            augmentation=replace(
+                self.augmentation, shift=shift, areas=areas, mirror=self.augmentation.mirror and mirror
+            ),
             mirror_scores=self.mirror_scores and mirror,
             epochs=epochs or self.epochs,
             learning_rate=rate,
             muon_learning_rate=self.muon_learning_rate * (rate / self.learning_rate),
             batch_size=batch_size or self.batch_size,
+            members=tuple(members),
         )
 
 
@@ -213,6 +249,33 @@ def quick_recipe(loss: str, side: int) -> Recipe:
     )
 
 
+def _two_view_recipe(loss: str, side: int) -> Recipe:
+    """A wavelet stem, trained twice as long as ``quick`` on two strongly changed views of each image."""
+    quick = quick_recipe(loss, side)
+    areas = (GENTLE_AREA if quick.view.size == 8 else 0.3, 1.15)
+    changes = replace(quick.augmentation, shift=0, areas=areas, jitter=0.4)
+    return replace(
+        quick,
+        network="wavelet",
+        widths=(48, 96, 192),
+        augmentation=changes,
+        epochs=2 * quick.epochs,
+        agreement=0.2,
+    )
+
+
+def strong_recipe(loss: str, side: int) -> Recipe:
+    """One wide network with a wavelet stem, trained on two views of each image."""
+    return replace(_two_view_recipe(loss, side), widths=(96, 192, 320), dropout=0.2)
+
+
+def ensemble_recipe(loss: str, side: int) -> Recipe:
+    """Four small networks. They differ in stem and training, so that they make different mistakes."""
+    quick = quick_recipe(loss, side)
+    with_stems = (replace(quick, network=stem, widths=(48, 96, 192)) for stem in ("whitening", "wavelet"))
+    return replace(quick, members=(quick, *with_stems, _two_view_recipe(loss, side)))
+
+
 def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
     """The ``quick`` recipe for a pretrained model, with that model's own preprocessing."""
     config = timm_config(name)
@@ -268,5 +331,12 @@ RECIPES = {
         "Ours use the paper recipe, our reading of theirs; any setting named is a change from it.",
         crops=False,
         weakening={"cub200": 0.97, "cub200-corrected": 0.97},
+    ),
+    "strong": RecipeEntry(
+        strong_recipe,
+        "Ours use the strong recipe, another network and training, so this is not a reproduction.",
+    ),
+    "ensemble": RecipeEntry(
+        ensemble_recipe, "Ours are ensembles of four other networks, and the paper's are single networks."
     ),
 }

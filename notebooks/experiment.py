@@ -26,7 +26,7 @@
 dataset = "digits"  # digits, cifar100, cub200, or a folder of images
 taxonomy = None  # a built-in name or a file; by default the dataset's own
 levels = None  # that table's columns, such as order > family > species
-recipe = "quick"  # quick or paper
+recipe = "quick"  # quick, paper, strong or ensemble
 loss = "chps"  # chps, hps, hbl, ce, soft, hxe, cosine, guided or module:function
 loss_options = None  # keyword arguments for a function of your own
 gamma = "1/K"  # pruning threshold: a number, or a multiple of chance
@@ -78,6 +78,8 @@ settings, plan = experiment.settings, experiment.plan
 
 print(", ".join(f"{name} {value}" for name, value in settings.defining().items() if value is not None))
 print(f"The network starts {'pretrained' if settings.backbone else 'from scratch'}.")
+if members := plan.recipe.members:
+    print(f"This is an ensemble: {len(members)} networks train in turn, and their scores are averaged.")
 
 # %% [markdown]
 # ## The draw

@@ -10,7 +10,7 @@ from hproto.experiment.records import WEIGHTS, read_record
 from hproto.losses import loss_entry
 from hproto.losses.base import Setup
 from hproto.losses.own import OwnFunction
-from hproto.networks import Classifier
+from hproto.networks import Classifier, Ensemble, Model
 from hproto.prototypes import Note, learn_prototypes
 from hproto.recipes import Recipe
 from hproto.settings import Settings
@@ -36,18 +36,22 @@ def build_model(
     prototypes: Tensor | None,
     own: OwnFunction | None = None,
     pretrained: bool = True,
-) -> Classifier:
-    """The untrained network with its loss, on the CPU. The run's seed alone decides its start."""
+) -> Model:
+    """The untrained network or ensemble with its loss, on the CPU. The run's seed alone decides its start."""
     entry = loss_entry(settings.loss)
     setup = Setup(tree, prototypes, label_smoothing=recipe.label_smoothing, **settings.select("dim"))
     options = {"function": own.call} if own else settings.select(*entry.parameters)
     with torch.random.fork_rng([]):
         torch.manual_seed(settings.seed)
-        return Classifier(recipe, len(tree.paths), pretrained=pretrained, loss=entry.build(setup, **options))
+        networks = [
+            Classifier(network, len(tree.paths), pretrained=pretrained, loss=entry.build(setup, **options))
+            for network in recipe.networks
+        ]
+    return Ensemble(networks) if recipe.members else networks[0]
 
 
-def load_model(run: str | os.PathLike[str]) -> Classifier:
-    """The trained network in a run's folder, on the CPU, in evaluation mode.
+def load_model(run: str | os.PathLike[str]) -> Model:
+    """The trained network or ensemble in a run's folder, on the CPU, in evaluation mode.
 
     It needs neither the data nor the taxonomy file, and reads tensors only, never pickled code. The function
     of a user's own loss is not imported.

@@ -1,7 +1,7 @@
 """One run, step by step. Each step hands its work to the module that does it."""
 
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -18,13 +18,19 @@ from hproto.images import Sample, load_images
 from hproto.losses.base import Epoch, Loss
 from hproto.losses.own import Function, passed_name
 from hproto.metrics import Outcome, accuracy
-from hproto.networks import Classifier
+from hproto.networks import Model, networks_of
 from hproto.settings import Settings
 from hproto.training.devices import pick_device, pick_precision
 from hproto.training.inference import batch_scores, frozen_features
 from hproto.training.loop import Trainer
 
 Progress = Callable[[str], object] | None
+
+MEMBER_SEED_STEP = 100_003  # Keeps the members of an ensemble from seeing the same batches.
+
+
+def _joined(before: list[Epoch], after: list[Epoch]) -> list[Epoch]:
+    return [*before, *(entry | {"epoch": len(before) + entry["epoch"]} for entry in after)]
 
 
 class Experiment:
@@ -57,8 +63,8 @@ class Experiment:
         self.folder = Path(settings.out or Path("runs", self.plan.run.name)).expanduser()
         stored = record_in(self.folder)
         self._reused = stored if settings.reuse and stored and stored["run_id"] == self.plan.run_id else None
-        # A user's function may keep state of its own, which a checkpoint would lack.
-        self.checkpoint = None if self._own else self.folder / f"checkpoint-{self.plan.run_id}.pt"
+        endings = ["", *(f"-{number}" for number in range(2, len(self.plan.recipe.networks) + 1))]
+        self.checkpoints = [self.folder / f"checkpoint-{self.plan.run_id}{ending}.pt" for ending in endings]
         self.history: list[Epoch] = []
         self.notes: list[str] = []
         self._started = False
@@ -84,8 +90,8 @@ class Experiment:
         return place_prototypes(self.settings, self.cost, self._note)
 
     @cached_property
-    def model(self) -> Classifier:
-        """The network, on the run's device."""
+    def model(self) -> Model:
+        """The network or ensemble, on the run's device."""
         if self._reused:
             return load_model(self.folder).to(self.device)
         plan = self.plan
@@ -93,8 +99,9 @@ class Experiment:
 
     @cached_property
     def _load(self) -> Callable[[Sequence[Sample]], Tensor]:
-        view = self.plan.recipe.view
-        return frozen_features(self.model, view) if self.settings.frozen else partial(load_images, view=view)
+        if self.settings.frozen:
+            return frozen_features(networks_of(self.model)[0], self.plan.recipe.view)
+        return partial(load_images, view=self.plan.recipe.view)
 
     @torch.no_grad()
     def _describe(self, loss: Loss, outputs: Tensor, labels: Tensor) -> Epoch:
@@ -108,12 +115,26 @@ class Experiment:
             self._note(text)
         return entry
 
-    def trainer(self) -> Trainer:
-        """The loop for this run, with its drawn images on the device."""
-        settings, drawn, model = self.settings, self.plan.drawn, self.model
+    def trainer(self, member: int = 0) -> Trainer:
+        """The loop for this run, or for one member of its ensemble, with the drawn images on the device."""
+        settings, drawn, network = self.settings, self.plan.drawn, networks_of(self.model)[member]
         inputs, labels = self._load(drawn).to(self.device), self.labels(drawn).to(self.device)
-        options = (self.plan.recipe, settings.seed, self.precision, settings.cuda_graph)
-        return Trainer(model.head if settings.frozen else model, inputs, labels, model.loss, *options)
+        network.adapt(inputs)
+        seed = settings.seed + MEMBER_SEED_STEP * member
+        options = (self.plan.recipe.networks[member], seed, self.precision, settings.cuda_graph)
+        return Trainer(network.head if settings.frozen else network, inputs, labels, network.loss, *options)
+
+    def _epochs(self) -> Iterator[Epoch]:
+        """Train each network in turn, and yield the new entries of one history that runs through them all."""
+        self.history = []
+        for member, checkpoint in enumerate(self.checkpoints):
+            trainer, before = self.trainer(member), self.history
+            describe, more_follow = partial(self._describe, trainer.loss), member + 1 < len(self.checkpoints)
+            # A user's function may keep state of its own, which a checkpoint would lack.
+            for _ in trainer.epochs(describe, None if self._own else checkpoint, save_last=more_follow):
+                self.history = _joined(before, trainer.history)
+                yield self.history[-1]
+            self.history = _joined(before, trainer.history)
 
     def train(self, progress: Progress = print) -> list[Epoch]:
         """Train, from the last checkpoint if there is one, and pass a line an epoch to ``progress``."""
@@ -122,15 +143,10 @@ class Experiment:
         self._started = True
         if self._reused:
             self.history = self._reused["history"]
-            entries = iter(self.history)
-        else:
-            trainer = self.trainer()
-            self.history = trainer.history
-            entries = trainer.epochs(partial(self._describe, trainer.loss), self.checkpoint)
-        for entry in entries:
+        for entry in self.history if self._reused else self._epochs():
             if progress:
                 progress(
-                    f"epoch {entry['epoch']}/{self.plan.recipe.epochs}  loss {entry['loss']:.4f}  "
+                    f"epoch {entry['epoch']}/{self.plan.recipe.total_epochs}  loss {entry['loss']:.4f}  "
                     f"training accuracy {entry['accuracy']:.1f}%  {entry['seconds']:.2f} s"
                 )
         return self.history
@@ -154,12 +170,12 @@ class Experiment:
     def finish(self, measured: dict[str, float]) -> Record:
         """Store the weights and the record, and drop the checkpoint."""
         if not self._reused:
-            if len(self.history) != self.plan.recipe.epochs:
-                raise ValueError(f"only {len(self.history)} of {self.plan.recipe.epochs} epochs are trained")
+            if len(self.history) != (epochs := self.plan.recipe.total_epochs):
+                raise ValueError(f"only {len(self.history)} of {epochs} epochs are trained")
             record = new_record(self.plan, self.history, measured, self.notes, self.device, self.precision)
             write_run(self.folder, record, self.model)
-        if self.checkpoint:
-            self.checkpoint.unlink(missing_ok=True)
+        for checkpoint in self.checkpoints:
+            checkpoint.unlink(missing_ok=True)
         return read_record(self.folder)
 
 

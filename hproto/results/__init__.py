@@ -78,7 +78,7 @@ def read_rows(folder: Path) -> list[Row]:
     for row, *others in _by_run(table_rows(folder)).values():
         if others:
             accuracies = " and ".join(f"{result['accuracy']:.2f}" for result in (row, *others))
-            note = f"run {row['run_id']} has several results, accuracies {accuracies}; the first counts"
+            note = f"run {row['run_id']} has several accuracies, {accuracies}; the first counts"
             row[NOTES] = NOTE_SEPARATOR.join([*notes_of(row), note])
         for name in row.keys() - {*DEFINING, *TEXT}:
             with suppress(ValueError):
@@ -104,7 +104,7 @@ def folder_rows(folder: Path) -> list[Row]:
         if not same_result(first, row):
             warnings.warn(
                 f"{first_file.parent} and {file.parent} hold different results of one run, with accuracies "
-                f"{first['accuracy']:.2f} and {row['accuracy']:.2f}; each has a row, and the first row counts",
+                f"{first['accuracy']:.2f} and {row['accuracy']:.2f}; each has a row, and the first counts",
                 stacklevel=1,
             )
     return rows

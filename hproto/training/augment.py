@@ -8,7 +8,7 @@ from torch import Generator, Tensor
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy
 
 from hproto.recipes import Augmentation
-from hproto.training.operations import OPERATIONS, crop_and_flip, rotate, send
+from hproto.training.operations import LARGEST_BLEND, OPERATIONS, crop_and_flip, rotate, send, zoom
 
 
 def _auto_augment(images: Tensor, share: float, generator: Generator) -> Tensor:
@@ -31,11 +31,24 @@ def _auto_augment(images: Tensor, share: float, generator: Generator) -> Tensor:
     return images
 
 
+def _random_windows(count: int, areas: tuple[float, ...], generator: Generator) -> Tensor:
+    """Windows for ``zoom``, with sides in a ratio of up to 4:3, placed anywhere that they fit."""
+    area, ratio, *places = torch.rand(4, count, generator=generator)
+    area, ratio = areas[0] + area * (areas[1] - areas[0]), (4 / 3) ** (2 * ratio - 1)
+    extents = torch.stack([area * ratio, area / ratio], dim=1).sqrt()
+    return torch.stack([extents, (1 - extents) * (2 * torch.stack(places, dim=1) - 1)], dim=2)
+
+
 def augment(images: Tensor, augmentation: Augmentation, generator: Generator) -> Tensor:
     """A randomly changed copy of ``images``: N × 3 × size × size, uint8. ``generator`` is on the CPU."""
     count, shift = len(images), augmentation.shift
     if augmentation.policy:
         images = _auto_augment(images, augmentation.policy, generator)
+    if augmentation.areas:
+        images = zoom(images, _random_windows(count, augmentation.areas, generator))
+    for name in ("Brightness", "Contrast", "Color") if augmentation.jitter else ():
+        changes = augmentation.jitter * (2 * torch.rand(count, generator=generator) - 1)
+        images = OPERATIONS[name](images, changes / LARGEST_BLEND)
     offsets = torch.randint(-shift, shift + 1, (count, 2), generator=generator)
     flipped = (torch.rand(count, generator=generator) < 0.5) & augmentation.mirror
     images = crop_and_flip(images, offsets, flipped, augmentation.reflect)

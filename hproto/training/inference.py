@@ -10,7 +10,7 @@ from torch import Tensor
 from hproto._support.cache import cache_folder, recall, remember
 from hproto._support.hashing import digest
 from hproto.images import Sample, View, load_images
-from hproto.networks import Classifier
+from hproto.networks import Classifier, Model
 from hproto.training.devices import autocast
 
 PIXELS_A_BATCH = 2**17
@@ -24,7 +24,7 @@ def _batches(samples: Sequence[Item], view: View) -> list[Sequence[Item]]:
 
 
 def batch_scores(
-    model: Classifier,
+    model: Model,
     samples: Sequence[Item],
     view: View,
     load: Callable[[Sequence[Item]], Tensor],
@@ -43,7 +43,7 @@ def batch_scores(
 
 
 def best_guesses(
-    model: Classifier,
+    model: Model,
     samples: Sequence[Item],
     view: View,
     load: Callable[[Sequence[Item]], Tensor],

@@ -10,7 +10,9 @@ import torch
 from torch import Generator, Tensor, nn
 
 from hproto.losses.base import Epoch, Loss
+from hproto.networks import Classifier
 from hproto.recipes import Augmentation, Recipe
+from hproto.training.agreement import agreement_loss
 from hproto.training.augment import augment
 from hproto.training.devices import autocast
 from hproto.training.operations import send
@@ -80,6 +82,11 @@ class Trainer:
         self.history: list[Epoch] = []
 
         def forward(batch: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
+            if recipe.agreement and isinstance(network, Classifier):
+                with autocast(inputs.device, precision):
+                    features = network.features(batch)
+                    outputs, projections = network.head(features).float(), network.projection(features)
+                return loss(outputs, truth) + recipe.agreement * agreement_loss(projections), outputs.detach()
             with autocast(inputs.device, precision):
                 outputs = network(batch).float()
             return loss(outputs, truth), outputs.detach()
@@ -102,7 +109,10 @@ class Trainer:
         epoch_seed = (self.seed * 1_000_003 + epoch + 1) % 2**32
         generator = Generator().manual_seed(epoch_seed)
         order = send(torch.randperm(len(self.labels), generator=generator), self.inputs)
-        sizes, labels = batch_sizes(len(order), recipe.batch_size), self.labels[order]
+        views = 2 if recipe.agreement else 1
+        sizes = [views * size for size in batch_sizes(len(order), recipe.batch_size)]
+        order = order[:, None].expand(-1, views).flatten()
+        labels = self.labels[order]
         batches = _batches(self.inputs, order, sizes, recipe.augmentation, generator)
         total, seen = torch.zeros((), device=device), []
         self.network.train()
@@ -124,7 +134,10 @@ class Trainer:
         return total / len(labels), torch.cat(seen), labels
 
     def epochs(
-        self, describe: Callable[[Tensor, Tensor], Epoch], checkpoint: Path | None = None
+        self,
+        describe: Callable[[Tensor, Tensor], Epoch],
+        checkpoint: Path | None = None,
+        save_last: bool = False,
     ) -> Iterator[Epoch]:
         """Train to the end of the schedule, and yield each new entry of ``history``.
 
@@ -132,6 +145,7 @@ class Trainer:
             describe: From an epoch's outputs and labels, on the CPU, to further items of its entry.
             checkpoint: Training goes on from this file if it exists and is whole. It is written after
                 the first epoch, and then as often as costs a fiftieth of the time.
+            save_last: Also write it after the last epoch, since other networks are trained next.
 
         Raises:
             FloatingPointError: If the loss stops being finite.
@@ -147,7 +161,7 @@ class Trainer:
             entry = {"epoch": epoch + 1, "loss": float(loss), **describe(outputs, labels)}
             ended = time.perf_counter()
             self.history.append({**entry, "seconds": ended - started})
-            if checkpoint and ended >= next_save:
+            if checkpoint and (ended >= next_save or (save_last and epoch + 1 == self.recipe.epochs)):
                 self._save(checkpoint)
                 next_save = ended + (time.perf_counter() - ended) / SHARE_SPENT_SAVING
             yield self.history[-1]

@@ -11,6 +11,8 @@ from torch import Tensor
 from torch.nn import functional
 from torchvision.transforms.v2 import functional as vision
 
+LARGEST_BLEND = 0.9
+
 
 def send(values: Tensor, images: Tensor) -> Tensor:
     """``values`` on the device of ``images``. Only CUDA can copy safely without waiting."""
@@ -47,6 +49,17 @@ def rotate(images: Tensor, degrees: Tensor) -> Tensor:
     return _warp(images, cos, -sin, 0.0, sin, cos, 0.0)
 
 
+def zoom(images: Tensor, windows: Tensor) -> Tensor:
+    """Stretch a window of each image to the full size. Beyond its border, the image is mirrored.
+
+    ``windows`` is N × 2 × 2: across and then down, the window's share of the side and its centre, where the
+    image runs from −1 to 1.
+    """
+    matrices = torch.cat([windows[:, :, 0].diag_embed(), windows[:, :, 1:]], dim=2)
+    grid = functional.affine_grid(send(matrices, images), list(images.shape), False)
+    return functional.grid_sample(images.float(), grid, "bilinear", "reflection", False).round_().byte()
+
+
 def _blend(images: Tensor, plain: Tensor, change: Tensor) -> Tensor:
     """Move each image away from a plain version of itself, or towards it for a negative ``change``."""
     return (images + send(change, images).view(-1, 1, 1, 1) * (images - plain)).clamp_(0, 255).byte()
@@ -76,14 +89,16 @@ def _solarize(images: Tensor, strength: Tensor) -> Tensor:
 # A strength runs from −1 to 1; a sign that means nothing to an operation is ignored.
 OPERATIONS: dict[str, Callable[[Tensor, Tensor], Tensor]] = {
     "AutoContrast": lambda images, _: vision.autocontrast(images),
-    "Brightness": lambda images, strength: _blend(images, images.new_zeros(()), 0.9 * strength),
-    "Color": lambda images, strength: _blend(images, _grey(images), 0.9 * strength),
-    "Contrast": lambda images, strength: _blend(images, _grey(images).mean((2, 3), True), 0.9 * strength),
+    "Brightness": lambda images, strength: _blend(images, images.new_zeros(()), LARGEST_BLEND * strength),
+    "Color": lambda images, strength: _blend(images, _grey(images), LARGEST_BLEND * strength),
+    "Contrast": lambda images, strength: _blend(
+        images, _grey(images).mean((2, 3), True), LARGEST_BLEND * strength
+    ),
     "Equalize": lambda images, _: vision.equalize(images.contiguous()),
     "Invert": lambda images, _: ~images,
     "Posterize": _posterize,
     "Rotate": lambda images, strength: rotate(images, 30 * strength),
-    "Sharpness": lambda images, strength: _blend(images, _blurred(images), 0.9 * strength),
+    "Sharpness": lambda images, strength: _blend(images, _blurred(images), LARGEST_BLEND * strength),
     "ShearY": lambda images, strength: _warp(images, 1.0, 0.0, 0.0, 0.3 * strength, 1.0, 0.0),
     "Solarize": _solarize,
     "TranslateX": lambda images, strength: _warp(images, 1.0, 0.0, -300 / 331 * strength, 0.0, 1.0, 0.0),

@@ -199,8 +199,9 @@ def test_the_same_run_again_sets_each_earlier_one_aside_whole(tmp_path):
 def test_a_damaged_checkpoint_is_set_aside_and_the_run_starts_again(damage):
     stopped = experiment(loss="ce", epochs=2)
     stopped.train(None)
-    stopped.checkpoint.write_bytes(damaged := damage(stopped.checkpoint.read_bytes()))
-    with pytest.warns(UserWarning, match=f"damaged checkpoint .*{stopped.checkpoint.stem}.damaged"):
+    (checkpoint,) = stopped.checkpoints
+    checkpoint.write_bytes(damaged := damage(checkpoint.read_bytes()))
+    with pytest.warns(UserWarning, match=f"damaged checkpoint .*{checkpoint.stem}.damaged"):
         record = run(loss="ce", out=stopped.folder)
     assert [entry["loss"] for entry in record["history"]] == [entry["loss"] for entry in stopped.history]
-    assert stopped.checkpoint.with_suffix(".damaged").read_bytes() == damaged
+    assert checkpoint.with_suffix(".damaged").read_bytes() == damaged

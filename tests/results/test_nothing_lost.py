@@ -66,7 +66,7 @@ def test_two_records_with_one_id_and_different_results_are_both_kept_and_named(r
             add_rows(STUDY, folder_rows(STUDY))
     assert list(pd.read_csv(TABLE).query("loss == 'custom:pull'")["accuracy"]) == [50, 75]
     text = page(results_table(sections(read_rows(STUDY))[1])).text
-    assert f"run {record['run_id']} has several results, accuracies 50.00 and 75.00" in text
+    assert f"run {record['run_id']} has several accuracies, 50.00 and 75.00" in text
 
 
 def test_a_table_saved_with_two_decimals_still_matches_its_records(released):

@@ -2,9 +2,10 @@ import pytest
 import torch
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy
 from torchvision.transforms.v2 import functional as vision
+from torchvision.transforms.v2.functional import resized_crop
 
 from hproto.training.augment import Augmentation, augment
-from hproto.training.operations import OPERATIONS, crop_and_flip
+from hproto.training.operations import OPERATIONS, crop_and_flip, zoom
 
 IMAGES = torch.randint(20, 230, (3, 3, 32, 32), generator=torch.Generator().manual_seed(0), dtype=torch.uint8)
 
@@ -69,3 +70,11 @@ def test_each_image_gets_its_own_parameters():
     assert distinct(Augmentation(shift=2)) == 25
     assert distinct(Augmentation(rotation=15)) > 100
     assert distinct(Augmentation(policy=1)) > 40
+
+
+def test_zooming_matches_torchvisions_resized_crop():
+    images = torch.randint(256, (1, 3, 16, 16), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    right_half = torch.tensor([[[0.5, 0.5], [1.0, 0.0]]])
+    expected = resized_crop(images.float(), 0, 8, 16, 8, [16, 16], antialias=False)
+    # In the first column, zoom blends in the pixel beside the window, where torchvision repeats the edge.
+    assert (zoom(images, right_half) - expected)[..., 1:].abs().max() <= 0.501

@@ -1,4 +1,4 @@
-# The trials on validation images that set the baselines' own parameters, each with one seed.
+# Trials on validation images, one seed each, for the baselines' own parameters and the new recipes.
 
 - &trial
   dataset: cifar100
@@ -28,3 +28,8 @@
   loss: guided
   dim: 64
   guidance: [1, 10, 0.1]
+
+# If the recipe is changed, this row has to be deleted and run again.
+- <<: *trial
+  recipe: ensemble
+  dim: 99

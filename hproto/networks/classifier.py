@@ -1,80 +1,28 @@
-"""The networks that recipes name, and the classifier around them."""
+"""A network with its head and its loss, and an ensemble of several."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from functools import partial
 
 import torch
 from torch import Tensor, nn
-from torchvision.models import resnet18
 
-from hproto.backbones import TIMM, timm_body
+from hproto.backbones import TIMM
 from hproto.losses.base import FixedPrototypes, Loss
+from hproto.networks.bodies import build_body
+from hproto.networks.stems import WhiteningStem
 from hproto.recipes import Recipe
 
-
-def _block(inputs: int, outputs: int, pool: bool = False, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
-    if inputs > 3:
-        nn.init.dirac_(convolution.weight[:inputs])  # Start by passing the input on.
-    pooling = [nn.MaxPool2d(2)] if pool else []
-    return nn.Sequential(convolution, *pooling, nn.BatchNorm2d(outputs), nn.GELU())
-
-
-class _Residual(nn.Module):
-    def __init__(self, width: int) -> None:
-        super().__init__()
-        self.block = _block(width, width)
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return maps + self.block(maps)
-
-
-def _small(size: int) -> tuple[nn.Module, int]:
-    layers: list[nn.Module] = []
-    width = 3
-    if size > 32:
-        layers, width, size = [_block(3, 16, stride=2)], 16, size // 2
-    for following in (32, 96, 192):
-        layers += [_block(width, following, pool=size > 4), _Residual(following)]
-        width, size = following, size // 2
-    # Centred features let the outputs point in every direction from the first step.
-    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(width, affine=False)]
-    return nn.Sequential(*layers), width
-
-
-def _resnet18(thumbnails: bool) -> tuple[nn.Module, int]:
-    body = resnet18()
-    body.fc = nn.Identity()
-    if thumbnails:
-        body.conv1, body.maxpool = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.Identity()
-        for module in body.modules():
-            if isinstance(module, nn.Conv2d):
-                module.reset_parameters()  # PyTorch's default, in place of torchvision's own.
-    return body, 512
+PROJECTION_WIDTH = 128
+VALUES_TO_WHITEN_BY = 2**21
 
 
 class _Head(nn.Linear):
-    def __init__(self, inputs: int, outputs: int, recipe: Recipe) -> None:
-        super().__init__(inputs, outputs, bias=recipe.network != "small")
+    def __init__(self, inputs: int, outputs: int, recipe: Recipe, bias: bool) -> None:
+        super().__init__(inputs, outputs, bias)
         self.dropout, self.scale = nn.Dropout(recipe.dropout), recipe.output_scale
 
     def forward(self, features: Tensor) -> Tensor:
         return self.scale * super().forward(self.dropout(features))
-
-
-BODIES: dict[str, Callable[[Recipe], tuple[nn.Module, int]]] = {
-    "small": lambda recipe: _small(recipe.view.size),
-    "resnet18": lambda recipe: _resnet18(thumbnails=False),
-    "resnet18-cifar": lambda recipe: _resnet18(thumbnails=True),
-}
-
-
-def _body(recipe: Recipe, pretrained: bool) -> tuple[nn.Module, int]:
-    if recipe.network.startswith(TIMM):
-        return timm_body(recipe.network.removeprefix(TIMM), recipe.view.size, pretrained)
-    if recipe.network not in BODIES:
-        raise ValueError(f"there is no network {recipe.network!r}; hproto has {', '.join(BODIES)}")
-    return BODIES[recipe.network](recipe)
 
 
 def _rename(old: str, new: str, _: nn.Module, weights: dict[str, Tensor], prefix: str, *__: object) -> None:
@@ -106,8 +54,13 @@ class Classifier(nn.Module):
     ) -> None:
         super().__init__()
         loss = loss or (Loss(classes) if prototypes is None else FixedPrototypes(prototypes))
-        self.body, width = _body(recipe, pretrained)
-        self.head = _Head(width, loss.width, recipe)
+        self.body, width = build_body(recipe, pretrained)
+        # Our small networks end by centring their features, which a bias would undo.
+        centred = not recipe.network.startswith(TIMM) and isinstance(self.body, nn.Sequential)
+        self.head = _Head(width, loss.width, recipe, bias=not centred)
+        if recipe.agreement:  # Only training uses it.
+            hidden = (nn.Linear(width, width), nn.GELU())
+            self.projection = nn.Sequential(*hidden, nn.Linear(width, PROJECTION_WIDTH))
         self.loss, self.mirror_scores = loss, recipe.mirror_scores
         for name, values in zip(("mean", "deviation"), recipe.normalisation, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
@@ -121,6 +74,11 @@ class Classifier(nn.Module):
     def prototypes(self) -> Tensor | None:
         """The K × n fixed prototypes, if the loss has any."""
         return self.loss.prototypes
+
+    def adapt(self, images: Tensor) -> None:
+        """Fit any stem that depends on the drawn images, from an even selection of them."""
+        for stem in (module for module in self.modules() if isinstance(module, WhiteningStem)):
+            stem.fit((images[:: 1 + images.numel() // VALUES_TO_WHITEN_BY] - self.mean) / self.deviation)
 
     def features(self, images: Tensor) -> Tensor:
         """What the head sees: B × width, from B × 3 × size × size values of 0 to 255."""
@@ -136,3 +94,33 @@ class Classifier(nn.Module):
             return self.loss.scores(self.head(inputs))
         scores = self.loss.scores(self(inputs))
         return (scores + self.loss.scores(self(inputs.flip(3)))) / 2 if self.mirror_scores else scores
+
+
+class Ensemble(nn.Module):
+    """Classifiers that are trained one after another, and predict by the mean of their scores."""
+
+    def __init__(self, members: Iterable[Classifier]) -> None:
+        super().__init__()
+        self.members = nn.ModuleList(members)
+
+    @property
+    def loss(self) -> Loss:
+        """The first member's. All are of one kind."""
+        return networks_of(self)[0].loss
+
+    @property
+    def prototypes(self) -> Tensor | None:
+        """The K × n fixed prototypes that the members share, if their loss has any."""
+        return self.loss.prototypes
+
+    def classify(self, images: Tensor) -> Tensor:
+        """B × K scores. An ensemble has no raw outputs."""
+        return torch.stack([member.classify(images) for member in networks_of(self)]).mean(dim=0)
+
+
+Model = Classifier | Ensemble
+
+
+def networks_of(model: Model) -> list[Classifier]:
+    """An ensemble's members, or the one network."""
+    return [module for module in model.modules() if isinstance(module, Classifier)]

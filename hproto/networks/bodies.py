@@ -1,0 +1,74 @@
+"""The networks that recipes name, from normalised images to features."""
+
+from collections.abc import Callable
+from functools import partial
+
+from torch import Tensor, nn
+from torchvision.models import resnet18
+
+from hproto.backbones import TIMM, timm_body
+from hproto.networks.stems import Stem, WaveletStem, WhiteningStem
+from hproto.recipes import Recipe
+
+
+def _block(inputs: int, outputs: int, pool: bool = False, stride: int = 1) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+    if inputs > 3:
+        nn.init.dirac_(convolution.weight[:inputs])  # Start by passing the input on.
+    pooling = [nn.MaxPool2d(2)] if pool else []
+    return nn.Sequential(convolution, *pooling, nn.BatchNorm2d(outputs), nn.GELU())
+
+
+class _Residual(nn.Module):
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.block = _block(width, width)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return maps + self.block(maps)
+
+
+def _small(recipe: Recipe, stem: Callable[[], Stem] | None = None) -> tuple[nn.Module, int]:
+    """A stage for each of the recipe's widths. A fixed ``stem`` and one convolution may replace the first."""
+    layers: list[nn.Module] = []
+    width, size, widths = 3, recipe.view.size, recipe.widths
+    if stem:
+        layers = [fixed := stem(), _block(fixed.width, widths[0], pool=size > 32)]
+        width, size, widths = widths[0], size // (4 if size > 32 else 2), widths[1:]
+    elif size > 32:
+        layers, width, size = [_block(3, 16, stride=2)], 16, size // 2
+    for following in widths:
+        layers += [_block(width, following, pool=size > 4), _Residual(following)]
+        width, size = following, size // 2
+    # Centred features let the outputs point in every direction from the first step.
+    layers += [nn.AdaptiveAvgPool2d(1), nn.Flatten(), nn.BatchNorm1d(width, affine=False)]
+    return nn.Sequential(*layers), width
+
+
+def _resnet18(thumbnails: bool) -> tuple[nn.Module, int]:
+    body = resnet18()
+    body.fc = nn.Identity()
+    if thumbnails:
+        body.conv1, body.maxpool = nn.Conv2d(3, 64, 3, padding=1, bias=False), nn.Identity()
+        for module in body.modules():
+            if isinstance(module, nn.Conv2d):
+                module.reset_parameters()  # PyTorch's default, in place of torchvision's own.
+    return body, 512
+
+
+BODIES: dict[str, Callable[[Recipe], tuple[nn.Module, int]]] = {
+    "small": _small,
+    "whitening": partial(_small, stem=WhiteningStem),
+    "wavelet": partial(_small, stem=WaveletStem),
+    "resnet18": lambda recipe: _resnet18(thumbnails=False),
+    "resnet18-cifar": lambda recipe: _resnet18(thumbnails=True),
+}
+
+
+def build_body(recipe: Recipe, pretrained: bool) -> tuple[nn.Module, int]:
+    """The network that a recipe names, and the width of its features."""
+    if recipe.network.startswith(TIMM):
+        return timm_body(recipe.network.removeprefix(TIMM), recipe.view.size, pretrained)
+    if recipe.network not in BODIES:
+        raise ValueError(f"there is no network {recipe.network!r}; hproto has {', '.join(BODIES)}")
+    return BODIES[recipe.network](recipe)

@@ -1,0 +1,49 @@
+"""``strong`` and ``ensemble``, from training to prediction."""
+
+from pathlib import Path
+
+import pytest
+import torch
+from photos import write_photos
+
+import hproto
+from hproto.results import add_rows, folder_rows, read_rows
+from hproto.summaries import sections
+
+
+def run(**given):
+    return hproto.run(**{"hierarchy": "frame", "progress": None} | given)
+
+
+@pytest.mark.parametrize(("recipe", "loss"), [("strong", "chps"), ("ensemble", "guided")])
+def test_it_learns_photos_and_predicts_as_recorded(recipe, loss, tmp_path):
+    photos = write_photos(tmp_path)
+    record = run(**photos, recipe=recipe, loss=loss, shots=6, epochs=15, image_size=16, out="runs/one")
+    table = hproto.predict("runs/one", photos["dataset"] / "test")
+    right = [Path(path).parent.name for path in table["path"]] == table["class"]
+    assert 100 * right.mean() == record["metrics"]["accuracy"] > 80
+    add_rows(Path(), folder_rows(Path()))
+    assert f"{recipe} recipe" in sections(read_rows(Path()))[0].title
+
+
+def test_an_ensemble_averages_networks_that_differ_and_resumes_within_any_of_them():
+    def interrupt_the_third(line):
+        if line.startswith("epoch 5/10"):
+            raise KeyboardInterrupt
+
+    given = {"recipe": "ensemble", "shots": 3, "epochs": 2}
+    whole, lines = run(**given, out="whole"), []
+    assert [entry["epoch"] for entry in whole["history"]] == list(range(1, 11))
+    with pytest.raises(KeyboardInterrupt):
+        run(**given, out="resumed", progress=interrupt_the_third)
+    run(**given, out="resumed", progress=lines.append)
+    assert lines[0].startswith("epoch 6/10") and len(list(Path("resumed").iterdir())) == 2
+    model = hproto.load_model("whole")
+    torch.testing.assert_close(hproto.load_model("resumed").state_dict(), model.state_dict(), rtol=0, atol=0)
+
+    images = torch.randint(256, (5, 3, 8, 8), generator=torch.Generator().manual_seed(0))
+    cosines = [
+        torch.cosine_similarity(member(images)[:, None], model.prototypes, dim=2) for member in model.members
+    ]
+    torch.testing.assert_close(model.classify(images), sum(cosines) / 4)
+    assert len({float(part.detach().sum()) for part in cosines}) == 4
