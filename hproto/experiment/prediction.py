@@ -12,7 +12,7 @@ from torch import Tensor
 
 from hproto.experiment.records import WEIGHTS, read_record
 from hproto.images.decoding import decode
-from hproto.images.folders import image_files
+from hproto.images.listing import images_to_predict
 from hproto.networks import Classifier
 from hproto.recipes import Recipe
 from hproto.training.devices import pick_device, pick_precision
@@ -43,18 +43,6 @@ def load_model(run: Location) -> Classifier:
     return model.eval()
 
 
-def _files(sources: Iterable[Location]) -> list[str]:
-    files: list[str] = []
-    for source in (Path(source).expanduser() for source in sources):
-        found = image_files(source) if source.is_dir() else [source]
-        if not found:
-            raise ValueError(f"{source} holds no images")
-        files += map(str, found)
-    if not files:
-        raise ValueError("no images were given")
-    return files
-
-
 def predict(run: Location, images: Location | Iterable[Location], device: str = "auto") -> "pd.DataFrame":
     """Classify images with a stored run.
 
@@ -70,7 +58,7 @@ def predict(run: Location, images: Location | Iterable[Location], device: str = 
     import pandas as pd
 
     record = read_record(Path(run).expanduser())
-    files = _files([images] if isinstance(images, str | os.PathLike) else images)
+    files = images_to_predict([images] if isinstance(images, str | os.PathLike) else images)
     view, where = Recipe.from_record(record["recipe"]).view, pick_device(device)
     # The run's own precision, where it is native, so that near ties fall as they did in its record.
     precision = pick_precision(where) if record["precision"] == "bfloat16" else "float32"

@@ -1,5 +1,6 @@
 """CIFAR-100 and CUB-200-2011 from their official archives."""
 
+import shutil
 import tarfile
 import tempfile
 from collections.abc import Iterator
@@ -7,7 +8,7 @@ from contextlib import contextmanager, suppress
 from http.client import HTTPException
 from pathlib import Path
 
-from hproto.images.decoding import Sample, index_array, index_files
+from hproto.images.samples import Sample, index_array, index_files
 
 CUB_URL = "https://data.caltech.edu/records/65de6-vp158/files/CUB_200_2011.tgz"
 CUB_MD5 = "97eceeb196236b17998738112f37df78"
@@ -30,6 +31,24 @@ def _unpacking(target: Path, url: str) -> Iterator[Path]:
         ) from error
 
 
+def _unpack(archive: Path, folder: Path) -> None:
+    """Write an archive's plain files, and only inside ``folder``.
+
+    ``extractall`` can do that only from Python 3.11.4 on.
+    """
+    with tarfile.open(archive) as packed:
+        for member in packed:
+            if member.isdir():
+                continue
+            file = (folder / member.name).resolve()
+            content = packed.extractfile(member) if member.isfile() else None
+            if content is None or not file.is_relative_to(folder):
+                raise RuntimeError(f"its entry {member.name} is not a plain file inside the archive's folder")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            with file.open("wb") as unpacked:
+                shutil.copyfileobj(content, unpacked)
+
+
 def _fetch(url: str, md5: str, target: Path) -> None:
     """Unpack the archive that holds ``target``: the one beside it if there is one, else a download."""
     from torchvision.datasets.utils import check_integrity, download_url
@@ -43,12 +62,11 @@ def _fetch(url: str, md5: str, target: Path) -> None:
             archive = scratch / archive.name
         elif not check_integrity(archive, md5):
             raise RuntimeError(f"{archive} is broken: its md5 checksum is not {md5}")
-        with tarfile.open(archive) as packed:
-            packed.extractall(scratch, filter="data")
+        _unpack(archive, scratch.resolve())
 
 
-def read_cifar100(root: Path) -> tuple[list[Sample], list[Sample]]:
-    """The training and test images under ``root``, downloaded through torchvision if need be."""
+def read_cifar100(root: Path, remember: bool = True) -> tuple[list[Sample], list[Sample]]:
+    """The training and test images under ``root``, downloaded if need be. None of them is cached."""
     from torchvision.datasets import CIFAR100
 
     unpacked = root / CIFAR100.base_folder
@@ -63,7 +81,7 @@ def read_cifar100(root: Path) -> tuple[list[Sample], list[Sample]]:
     return train, test
 
 
-def read_cub200(root: Path) -> tuple[list[Sample], list[Sample]]:
+def read_cub200(root: Path, remember: bool = True) -> tuple[list[Sample], list[Sample]]:
     """The official training and test images of ``root/CUB_200_2011``, downloaded if need be."""
     folder = root / "CUB_200_2011"
     _fetch(CUB_URL, CUB_MD5, folder)
@@ -78,10 +96,10 @@ def read_cub200(root: Path) -> tuple[list[Sample], list[Sample]]:
         if not files.keys() == labels.keys() == training.keys():
             raise ValueError("its tables list different images")
         pairs = [(folder / "images" / file, species[labels[number]]) for number, file in files.items()]
-        samples = list(zip(index_files(pairs, folder), (training[number] for number in files), strict=True))
+        samples = dict(zip(files, index_files(pairs, folder, remember), strict=True))
     except (OSError, KeyError, ValueError) as error:
         raise ValueError(
             f"{folder} is incomplete ({error}); delete it, or unpack {CUB_URL} by hand"
         ) from error
-    train, test = ([sample for sample, flag in samples if flag == wanted] for wanted in "10")
+    train, test = ([samples[number] for number in files if training[number] == flag] for flag in "10")
     return train, test

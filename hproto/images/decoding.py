@@ -1,41 +1,31 @@
-"""Checking, identifying and decoding image files, each once."""
+"""One image file: checking it, identifying it, and decoding it to upright 8-bit RGB."""
 
-import json
-import time
+import re
 import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-import torch
-from PIL import Image, ImageOps, UnidentifiedImageError
-from torch import Tensor
+from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
 
-from hproto._support.cache import cache_folder, recall, remember
 from hproto._support.hashing import digest
 
 MAX_PIXELS = 120_000_000
 MAX_BYTES = 200_000_000
-CLOCK_STEP_NS = 2_000_000_000  # The coarsest that file systems keep time in.
-
-
-@dataclass(frozen=True, slots=True)
-class Sample:
-    """One labelled image, not yet in memory unless its dataset is an array.
-
-    Attributes:
-        source: A file, or height × width × 3 uint8 pixels.
-        name: Its class.
-        digest: A hash of its content, by which it is drawn and cached.
-        side: Its shorter side in pixels.
-    """
-
-    source: str | np.ndarray
-    name: str
-    digest: str
-    side: int
+MIN_CONTRAST = 16  # Of 255. A picture that is left with less is as good as blank.
+SENSOR_BITS = (8, 10, 12, 16)  # How much of a 16-bit file a camera fills.
+NO_FILE = "it is missing, a broken link, or not a file; restore it or leave it out"
+UPRIGHT = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
 
 
 @dataclass(frozen=True)
@@ -53,101 +43,121 @@ class View:
     resample: str = "bilinear"
 
 
-def _pixel_digest(pixels: np.ndarray) -> str:
-    height, width, _ = pixels.shape
-    return digest(pixels.tobytes() + (b"" if height == width else f" {width}".encode()))
+def _open(file: str) -> Image.Image:
+    try:
+        return Image.open(file)
+    except UnidentifiedImageError:
+        from pillow_heif import register_heif_opener  # Loaded only if Pillow alone cannot read a file.
+
+        register_heif_opener()
+        return Image.open(file)
 
 
 @contextmanager
 def _opened(file: str) -> Iterator[Image.Image]:
+    """Open an image within the limits. Any failure, in the block too, is a ValueError that names it."""
     try:
+        if not Path(file).is_file():
+            raise ValueError(NO_FILE)
         if (size := Path(file).stat().st_size) > MAX_BYTES:
-            raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")
-        with warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning):
-            image = Image.open(file)
-        with image:
+            raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}; save a smaller copy")
+        # Pillow warns of faulty metadata and of large images. Neither harms the pixels.
+        with warnings.catch_warnings(action="ignore"), _open(file) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
             yield image
-    except Image.DecompressionBombError as error:
-        raise ValueError(
-            f"cannot read the image {file}: it is past the limit of {MAX_PIXELS:,} pixels"
-        ) from error
-    except UnidentifiedImageError as error:
-        raise ValueError(
-            f"cannot read the image {file}: it is damaged, or in a format that Pillow lacks, "
-            "such as HEIC; save it as JPEG or PNG"
-        ) from error
     except Exception as error:  # Pillow's decoders raise errors of many kinds on a damaged file.
-        raise ValueError(f"cannot read the image {file}: {error}") from error
+        cause = str(error).strip()
+        if isinstance(error, Image.DecompressionBombError):
+            cause = f"it is past the limit of {MAX_PIXELS:,} pixels; save a smaller copy"
+        elif isinstance(error, UnidentifiedImageError):
+            cause = "it is damaged, or in a format that Pillow lacks; save it as JPEG or PNG"
+        elif not isinstance(error, ValueError | ImportError):
+            cause += "; replace it with a readable copy, or remove it"
+        raise ValueError(f"cannot read the image {file}: {cause}") from error
 
 
-def _upright_rgb(image: Image.Image) -> Image.Image:
-    ImageOps.exif_transpose(image, in_place=True)
-    if image.mode.startswith(("I", "F")):  # Pillow would clip these to white or black.
-        if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
-            raise ValueError("its pixels have no fixed range; save it with 8 or 16 bits a channel")
-        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
-    if image.has_transparency_data:
-        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
-    return image.convert("RGB")
+def _check_one_page(image: Image.Image) -> None:
+    """Refuse a TIFF stack. Pages of other sizes are previews of the first."""
+    if image.format == "TIFF" and getattr(image, "is_animated", False):
+        sizes = [sorted(page.size) for page in ImageSequence.Iterator(image)]
+        if (pages := sizes.count(sizes[0])) > 1:
+            raise ValueError(
+                f"it has {pages} pages, such as channels or slices; merge them into one RGB or grey "
+                "picture, or save each page as a file"
+            )
+        image.seek(0)
 
 
-def _identify(file: str) -> tuple[str, int]:
-    """A file's digest and shorter side, after decoding it to see that it is whole.
+def _upright(image: Image.Image) -> Image.Image:
+    """Apply the EXIF orientation. Unlike Pillow's ``exif_transpose``, this depends on no other tag."""
+    image.load()
+    turn = None
+    with suppress(Exception):  # With no orientation that can be read, the image is used as it is stored.
+        turn = UPRIGHT[int(image.getexif()[ExifTags.Base.Orientation])]
+    return image if turn is None else image.transpose(turn)
 
-    A JPEG is known by its bytes, since decoders round differently. Any other image is known by its pixels,
-    so that an archive and a lossless copy of it agree.
+
+def _opaque(image: Image.Image) -> Image.Image:
+    """Lay an image on white, or on black if it would vanish on white."""
+    image = image.convert("RGBA")
+    if image.getbbox() is None:
+        raise ValueError("it would be blank, because every pixel is transparent; save it without alpha")
+    laid = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+    if np.asarray(laid).min() > 255 - MIN_CONTRAST:
+        return Image.alpha_composite(Image.new("RGBA", image.size, "black"), image)
+    return laid
+
+
+def _rgb(image: Image.Image) -> tuple[Image.Image, int | None]:
+    """The upright 8-bit picture and, if the file is 16-bit grey, how many of those bits it uses."""
+    if image.mode == "F" or (image.mode == "I" and image.format not in ("PNG", "PPM")):
+        raise ValueError("its pixels have no fixed range; save it with 8 or 16 bits a channel")
+    _check_one_page(image)
+    # Of 16-bit colour, Pillow keeps the top 8 bits. Only its decoder's arguments show that it will.
+    loses_levels = bool(re.search(r";16[BLN]", str(getattr(image, "tile", ""))))
+    image, bits = _upright(image), None
+    if image.mode.startswith("I"):
+        levels = np.asarray(image)
+        bits = next(bits for bits in SENSOR_BITS if int(levels.max()) < 2**bits)
+        loses_levels = bool(np.ptp(levels))
+        image = Image.fromarray((levels >> (bits - 8)).astype(np.uint8))
+    image = (_opaque(image) if image.has_transparency_data else image).convert("RGB")
+    if loses_levels and np.ptp(np.asarray(image)) < MIN_CONTRAST:
+        raise ValueError(
+            "it would be blank, because it uses a small part of its 16-bit range; stretch all such "
+            "images by the same amount, and save them with 8 bits a channel"
+        )
+    return image, bits
+
+
+def pixel_digest(pixels: np.ndarray) -> str:
+    """A hash of height × width × 3 uint8 pixels."""
+    height, width, _ = pixels.shape
+    return digest(pixels.tobytes() + (b"" if height == width else f" {width}".encode()))
+
+
+def identify(file: str) -> tuple[str, int, int | None]:
+    """A file's digest, shorter side and bits of 16-bit grey, after decoding it to see that it is whole.
+
+    A JPEG or HEIC is known by its bytes, since decoders round differently. Any other image is known by its
+    pixels, so that an archive and a lossless copy of it agree.
     """
     with _opened(file) as image:
-        side = min(image.size)
-        if image.format not in ("JPEG", "MPO"):
-            return _pixel_digest(np.asarray(_upright_rgb(image))), side
-        image.draft("L", (1, 1))
-        _upright_rgb(image)
-        return digest(Path(file).read_bytes()), side
-
-
-def index_files(files: Sequence[tuple[Path, str]], folder: Path) -> list[Sample]:
-    """Samples for the (file, class) pairs of ``folder``. Only new or changed files are opened."""
-    entry = cache_folder() / "index" / f"{digest(bytes(folder.resolve()))}.json"
-    known, current = json.loads(recall(entry) or "{}"), {}
-    # A file that changed just now could change again and keep its times, so it is not remembered yet.
-    settled, samples = time.time_ns() - CLOCK_STEP_NS, []
-    try:
-        for file, name in files:
-            about = file.stat()
-            key = f"{name}/{file.name} {about.st_ino} {about.st_size} {about.st_mtime_ns} {about.st_ctime_ns}"
-            found = known.get(key) or _identify(str(file))
-            samples.append(Sample(str(file), name, *found))
-            if about.st_ctime_ns < settled:
-                current[key] = found
-    finally:  # After a damaged file or an interruption, the next start goes on from there.
-        if len(samples) < len(files):
-            current |= known
-        if current.keys() != known.keys():
-            remember(entry, json.dumps(current).encode())
-    return samples
-
-
-def index_array(pixels: np.ndarray, names: Sequence[str]) -> list[Sample]:
-    """Samples for N × height × width × 3 uint8 pixels and their N class names."""
-    side = min(pixels.shape[1:3])
-    return [
-        Sample(image, name, _pixel_digest(image), side) for image, name in zip(pixels, names, strict=True)
-    ]
+        side, is_jpeg = min(image.size), image.format in ("JPEG", "MPO")
+        if is_jpeg:
+            image.draft("L", (1, 1))
+        picture, bits = _rgb(image)
+        if is_jpeg or image.format == "HEIF":
+            return digest(Path(file).read_bytes()), side, bits
+        return pixel_digest(np.asarray(picture)), side, bits
 
 
 def _fit(image: Image.Image, view: View) -> np.ndarray:
     box = None
     if view.crop is not None:
-        half = view.crop * min(image.size) / 2
-        box = (
-            image.width / 2 - half,
-            image.height / 2 - half,
-            image.width / 2 + half,
-            image.height / 2 + half,
-        )
+        x, y, half = image.width / 2, image.height / 2, view.crop * min(image.size) / 2
+        box = (x - half, y - half, x + half, y + half)
     return np.asarray(image.resize((view.size, view.size), Image.Resampling[view.resample.upper()], box))
 
 
@@ -157,28 +167,4 @@ def decode(source: str | np.ndarray, view: View) -> np.ndarray:
         return _fit(Image.fromarray(source), view)
     with _opened(source) as image:
         image.draft("RGB", (4 * view.size, 4 * view.size))  # A large JPEG decodes faster at a smaller scale.
-        return _fit(_upright_rgb(image), view)
-
-
-def load_images(samples: Sequence[Sample], view: View) -> Tensor:
-    """The samples' pixels, N × 3 × size × size, uint8, in channels-last layout.
-
-    Each decoded file is cached under its digest and renamed into place whole, so workers need no lock.
-    """
-    folder = cache_folder() / f"pixels-{view.size}-{view.crop}-{view.resample}"
-    pixels = np.empty((len(samples), view.size, view.size, 3), dtype=np.uint8)
-    for row, sample in zip(pixels, samples, strict=True):
-        if isinstance(sample.source, np.ndarray):
-            row[:] = decode(sample.source, view)
-            continue
-        entry = folder / sample.digest[:2] / sample.digest
-        if cached := recall(entry):
-            row[:] = np.frombuffer(cached, dtype=np.uint8).reshape(row.shape)
-        else:
-            row[:] = decode(sample.source, view)
-            if _identify(sample.source)[0] != sample.digest:
-                raise ValueError(
-                    f"the image {sample.source} changed during the run; start it again"
-                ) from None
-            remember(entry, row.tobytes())
-    return torch.from_numpy(pixels).permute(0, 3, 1, 2)
+        return _fit(_rgb(image)[0], view)

@@ -1,115 +1,74 @@
-"""Listing a folder of images: ``<class>/``, or ``train/<class>/`` with ``test/`` or ``val/`` beside it."""
+"""A user's folder as a dataset, in which no test image is also a training image."""
 
-import os
-import warnings
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
-from hproto._support.names import clean_name
-from hproto.images.decoding import Sample, index_files
-from hproto.taxonomy.limits import MAX_CLASSES
-
-# HEIC is listed so that phone photos are refused by name, instead of being left out.
-SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm",
-            ".pgm", ".avif", ".heic", ".heif")  # fmt: skip
-CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r")
-TRAINING = ("train", "training")
-HELD_OUT = ("test", "testing", "val", "valid", "validation")
+from hproto.images.copies import mark_copies
+from hproto.images.layouts import HOW_TO_SPLIT, Layout, name_some, read_layout
+from hproto.images.samples import Sample, index_files
+from hproto.images.splits import Dataset, hold_out
 
 
-def _warn(what: str, paths: Sequence[Path]) -> None:
-    if paths:
-        more = f" and {len(paths) - 3:,} more" if len(paths) > 3 else ""
-        warnings.warn(f"{what}: {', '.join(map(str, paths[:3]))}{more}", stacklevel=2)
+def index_layout(layout: Layout, remember: bool) -> tuple[list[Sample], list[Sample]]:
+    """The images of a layout's training folders, and of its test folders."""
+    train, test = (
+        [(file, folder.name) for folder in side for file in folder.all_images()]
+        for side in (layout.train, layout.test)
+    )
+    samples = index_files(train + test, layout.root, remember)
+    return samples[: len(train)], samples[len(train) :]
 
 
-def _is_image(file: Path) -> bool:
-    return file.name.lower().endswith(SUFFIXES)
+def _own_split(layout: Layout, train: list[Sample], test: list[Sample]) -> Dataset:
+    trained = {sample.picture for sample in train}
+    leaked = [sample.source for sample in test if sample.picture in trained]
+    if len(leaked) == len(test):
+        raise ValueError(
+            f"every test image in {layout.root} is also a training image, such as {leaked[0]}; add new test "
+            "images, or remove the test folder to get an automatic split"
+        )
+    notes = name_some("test images that are also training images are not scored", leaked)
+    unseen = [sample for sample in test if sample.picture not in trained]
+    return Dataset(train, unseen, layout.split, tuple(notes), leaked=len(leaked))
 
 
-def _children(folder: Path) -> tuple[list[Path], list[Path]]:
-    """The folders and the files in ``folder``, sorted, without hidden ones and the system's clutter."""
-    folders: list[Path] = []
-    files: list[Path] = []
-    try:
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.name.startswith(".") or entry.name.lower() in CLUTTER:
-                continue
-            if not (entry.is_dir() or entry.is_file()):
-                raise ValueError(f"cannot read {entry.path}: it is a broken link, or not a file")
-            (folders if entry.is_dir() else files).append(folder / entry.name)
-    except OSError as error:
-        raise ValueError(f"cannot read the folder {folder}: {error}") from error
-    return folders, files
+def _automatic_split(layout: Layout, samples: list[Sample]) -> Dataset:
+    sample_of = {str(sample.source): sample for sample in samples}
+    subfolders = [inner.all_images() for folder in layout.train for inner in folder.filled]
+    dataset = hold_out(samples, 5, ([sample_of[str(file)] for file in files] for files in subfolders))
+    if not dataset.test:
+        raise ValueError(
+            f"each class in {layout.root} has a single image or subfolder of its own, which leaves none to "
+            "test on: copies and subfolders stay on one side of the split. Add images, move them up into "
+            f"their class folders or, {HOW_TO_SPLIT}"
+        )
+    return replace(dataset, split=dataset.split + ("; subfolders are kept whole" if subfolders else ""))
 
 
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """Every file at any depth. Links are followed, but no folder is entered twice."""
-    if (real := folder.resolve()) not in seen:
-        seen.add(real)
-        folders, files = _children(folder)
-        yield from files
-        for child in folders:
-            yield from _walk(child, seen)
+def _content_notes(samples: list[Sample]) -> list[str]:
+    files_by_class: dict[str, dict[str, str]] = defaultdict(dict)
+    for sample in samples:
+        files_by_class[sample.picture].setdefault(sample.name, str(sample.source))
+    two_labels = [" = ".join(files.values()) for files in files_by_class.values() if len(files) > 1]
+    depths = {sample.bits: f"{sample.source} ({sample.bits} bits)" for sample in samples if sample.bits}
+    return name_some("the same image is in more than one class", two_labels) + name_some(
+        "16-bit images are scaled by the bits that each uses, so their brightness is not comparable",
+        list(depths.values()) if len(depths) > 1 else [],
+    )
 
 
-def image_files(folder: Path) -> list[Path]:
-    """Every image at any depth of ``folder``, sorted, without hidden files and folders."""
-    return list(filter(_is_image, _walk(folder, set())))
-
-
-def _has_images(folder: Path) -> bool:
-    return any(map(_is_image, _walk(folder, set())))
-
-
-def _has_classes(folder: Path) -> bool:
-    return any(map(_has_images, _children(folder)[0]))
-
-
-def _read_classes(folder: Path) -> list[Sample]:
-    classes, loose = _children(folder)
-    if len(classes) > MAX_CLASSES:
-        raise ValueError(f"{folder} has {len(classes):,} class folders; the limit is {MAX_CLASSES:,}")
-    above = {folder.resolve()}
-    labelled, others, empty, nested = [], [], [], []
-    for child in classes:
-        files, name = list(_walk(child, set(above))), clean_name(child.name)
-        if name.encode(errors="replace").decode() != name:
-            raise ValueError(f"the name of the folder {str(child)!r} is not UTF-8 text; rename it")
-        images = list(filter(_is_image, files))
-        labelled += [(file, name) for file in images]
-        others += [file for file in files if not _is_image(file)]
-        empty += [] if images else [child]
-        nested += sorted({file.parent for file in images} - {child})
-    if not labelled:
-        raise ValueError(f"{folder} holds no images in class folders, such as {folder / 'cat' / '1.jpg'}")
-    _warn("images outside the class folders are not used", list(filter(_is_image, loose)))
-    _warn("folders with no images are not classes", empty)
-    _warn("files that are not named as images are not used", others)
-    _warn("folders inside a class folder count as that class", nested)
-    return index_files(labelled, folder)
-
-
-def read_folder(folder: Path) -> tuple[list[Sample], list[Sample], str | None]:
-    """The training images, the held-out images and the name of their folder, if it has one.
-
-    Whatever holds images and is not used is named in a warning.
-    """
-    children, loose = _children(folder)
-    tests = [child for name in HELD_OUT for child in children if child.name.lower() == name]
-    trains = [child for child in children if child.name.lower() in TRAINING]
-    test = next(filter(_has_classes, tests), None)
-    # With no class folders inside, and no test folder beside it, "train" is the vehicle.
-    train = next(filter(_has_classes, trains), trains[0] if trains and tests else None)
-    if train is None:
-        if test:
-            raise ValueError(
-                f"{folder} has {test.name}/ but no train/; put the classes to train on in train/"
-            )
-        _warn("with no train/ beside them, these folders are read as classes", tests)
-        return _read_classes(folder), [], None
-    samples = _read_classes(train)
-    unused = [child for child in children if child not in (train, test) and _has_images(child)]
-    used = f"{train.name}/<class>/" + (f" and {test.name}/<class>/ are" if test else " is")
-    _warn(f"only {used} used, and not", unused + list(filter(_is_image, loose)))
-    return (samples, _read_classes(test), test.name) if test else (samples, [], None)
+def read_folder(path: Path, classes: Collection[str], remember: bool) -> Dataset:
+    """The images of a user's folder, divided as the user did, or else automatically."""
+    layout = read_layout(path, classes)
+    train, test = index_layout(layout, remember)
+    samples = mark_copies(train + test, remember)
+    train, test = samples[: len(train)], samples[len(train) :]
+    dataset = _own_split(layout, train, test) if test else _automatic_split(layout, train)
+    paths = tuple(sorted(set(layout.train.values())))
+    return replace(
+        dataset,
+        notes=(*layout.notes, *dataset.notes, *_content_notes(samples)),
+        paths=paths if any(len(names) > 1 for names in paths) else None,
+    )

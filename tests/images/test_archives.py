@@ -8,6 +8,8 @@ import shutil
 import tarfile
 import threading
 from collections import Counter
+from dataclasses import replace
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,10 +20,11 @@ from PIL import Image
 from torchvision.datasets import CIFAR100
 
 from hproto import Settings, Taxonomy
+from hproto._support.cache import cache_folder
 from hproto._support.files import data_folder
 from hproto.experiment.plan import make_plan
-from hproto.images import View, archives, load_images
-from hproto.images.datasets import draw, load_dataset
+from hproto.images import View, archives, load_images, samples
+from hproto.images.datasets import DATASETS, draw, load_dataset
 
 FILES = {"cifar100": "cifar-100-python.tar.gz", "cub200": "CUB_200_2011.tgz"}
 UNPACKED = {"cifar100": "cifar-100-python", "cub200": "CUB_200_2011"}
@@ -126,11 +129,11 @@ def host(members, monkeypatch):
 @both
 def test_a_download_gives_the_official_split_and_is_made_once(name, host):
     dataset, classes = load_dataset(name), Taxonomy.load(name).classes
-    for samples, wanted in ((dataset.train, True), (dataset.test, False)):
+    for images, wanted in ((dataset.train, True), (dataset.test, False)):
         rows = [row for row, training in enumerate(TRAINING) if training == wanted]
-        assert [sample.name for sample in samples] == [classes[LABELS[row]] for row in rows]
+        assert [sample.name for sample in images] == [classes[LABELS[row]] for row in rows]
         expected = [np.asarray(Image.open(io.BytesIO(encoded(name, PIXELS[row])))) for row in rows]
-        assert np.array_equal(load_images(samples, View(32)).permute(0, 2, 3, 1), expected)
+        assert np.array_equal(load_images(images, View(32)).permute(0, 2, 3, 1), expected)
     host.stop()
     plan = make_plan(Settings.parse({"dataset": name}))
     assert plan.tree.classes == [classes[label] for label in (0, 2, 11)]
@@ -140,11 +143,12 @@ def test_a_download_gives_the_official_split_and_is_made_once(name, host):
 
 @both
 @pytest.mark.parametrize("unpack", [False, True])
-def test_a_copy_on_disk_needs_no_network(name, unpack, host):
+def test_a_copy_on_disk_needs_no_network(name, unpack, host, members):
     host.stop()
     if unpack:
-        with tarfile.open(fileobj=io.BytesIO(host.archives[name])) as archive:
-            archive.extractall(data_folder(), filter="data")
+        for member, content in members[name].items():
+            (data_folder() / member).parent.mkdir(parents=True, exist_ok=True)
+            (data_folder() / member).write_bytes(content)
     else:
         (data_folder() / FILES[name]).write_bytes(host.archives[name])
     assert len(load_dataset(name).train) == 54
@@ -152,15 +156,20 @@ def test_a_copy_on_disk_needs_no_network(name, unpack, host):
 
 
 @both
-def test_the_archive_and_a_folder_copy_give_the_same_draws(name, host):
+def test_the_archive_and_a_folder_copy_give_the_same_draws(name, host, monkeypatch):
     official, classes = load_dataset(name), Taxonomy.load(name).classes
     for number, (pixels, label, training) in enumerate(zip(PIXELS, LABELS, TRAINING, strict=True)):
         folder = data_folder() / name / ("train" if training else "test") / classes[label]
         folder.mkdir(parents=True, exist_ok=True)
         suffix = "png" if name == "cifar100" else "jpg"
         (folder / f"{99 - number}.{suffix}").write_bytes(encoded(name, pixels))
-    with pytest.warns(UserWarning, match="54 training and 6 test images, not the official"):
-        copy = load_dataset(name)
+    with pytest.raises(ValueError, match="54 training and 6 test images, not the official.*give its path"):
+        load_dataset(name)
+    read = DATASETS[name].read
+    monkeypatch.setitem(
+        DATASETS, name, replace(DATASETS[name], read=partial(read.func, *read.args[:2], (54, 6)))
+    )
+    copy = load_dataset(name)
     assert all(str(data_folder() / name) in sample.source for sample in copy.train)
     assert copy.fingerprint() == official.fingerprint()
     ten, fifteen = draw(official.train, 10, seed=1), draw(copy.train, 15, seed=1)
@@ -168,7 +177,7 @@ def test_the_archive_and_a_folder_copy_give_the_same_draws(name, host):
     assert {sample.digest for sample in ten} < {sample.digest for sample in fifteen}
 
     shutil.rmtree(data_folder() / name / "test")
-    with pytest.raises(ValueError, match="lacks the official test images"):
+    with pytest.raises(ValueError, match="0 test images, not the official"):
         load_dataset(name)
 
 
@@ -187,6 +196,36 @@ def test_a_failed_download_says_where_to_put_the_data_and_leaves_nothing(name, f
     assert not any(data_folder().iterdir())
     (data_folder() / FILES[name]).write_bytes(good)
     assert len(load_dataset(name).test) == 6
+
+
+@both
+def test_unpacking_needs_nothing_that_python_3_11_2_lacks(name, monkeypatch):
+    for method in ("extract", "extractall"):
+        monkeypatch.delattr(tarfile.TarFile, method)
+    monkeypatch.delattr(tarfile, "data_filter", raising=False)
+    assert len(load_dataset(name).train) == 54
+
+
+@pytest.mark.parametrize("fault", ["parent", "absolute", "link"])
+def test_an_archive_writes_only_plain_files_in_its_own_folder(fault, host, monkeypatch):
+    outside = data_folder() / "outside"
+    entry = tarfile.TarInfo({"parent": "../outside", "absolute": str(outside), "link": "CUB_200_2011"}[fault])
+    if fault == "link":
+        entry.type, entry.linkname = tarfile.SYMTYPE, str(outside)
+    file = data_folder() / FILES["cub200"]
+    with tarfile.open(file, "w:gz") as archive:
+        archive.addfile(entry)
+    monkeypatch.setattr(archives, "CUB_MD5", md5(file.read_bytes()))
+    with pytest.raises(ValueError, match="is not a plain file inside"):
+        load_dataset("cub200")
+    assert list(data_folder().iterdir()) == [file]
+
+
+@both
+def test_a_dry_run_leaves_the_cache_empty(name, monkeypatch):
+    monkeypatch.setattr(samples, "CLOCK_STEP_NS", -(10**9))
+    load_dataset(name, remember=False)
+    assert not any(cache_folder().iterdir())
 
 
 @both
@@ -219,9 +258,8 @@ def test_the_official_cub_tables_give_the_published_split(monkeypatch):
     if not os.environ.get("HPROTO_INPUTS"):
         pytest.skip("$HPROTO_INPUTS does not name the folder of public input files")
     (data_folder() / "CUB_200_2011").symlink_to(Path(os.environ["HPROTO_INPUTS"], "cub_tables"))
-    monkeypatch.setattr(
-        archives, "index_files", lambda pairs, folder: pairs
-    )  # The tables come without images.
+    # The tables come without images.
+    monkeypatch.setattr(archives, "index_files", lambda pairs, folder, remember: pairs)
     train, test = archives.read_cub200(data_folder())
     assert (len(train), len(test)) == (5994, 5794)
     assert all(file.parent.name == species for file, species in train + test)

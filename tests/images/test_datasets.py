@@ -1,14 +1,17 @@
 """The built-in datasets and the few-shot draw."""
 
+import csv
 from collections import Counter
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hproto import Taxonomy
 from hproto._support.hashing import digest
 from hproto.images import Sample, View, load_images
-from hproto.images.datasets import draw, load_dataset, validation_images
+from hproto.images.datasets import draw, fingerprint, load_dataset, validation_images
 
 sizes = st.lists(st.integers(1, 25), min_size=2, max_size=5)
 seeds = st.integers(0, 2**31)
@@ -45,6 +48,19 @@ def test_cifar100_is_pinned(real_data):
 def test_cub50_is_pinned(real_data):
     expected = ("9fba5c4473eb51e376698289", "cb29b387c1faa36477613b44", "bed77c3e207756ade2bf69cc")
     assert pins("cub50", 64) == (1500, 1389, *expected)
+
+
+def test_cub50_gives_the_ids_in_the_books_results(real_data):
+    dataset = load_dataset("cub50", Taxonomy.load("cub200").classes)
+    assert (dataset.notes, dataset.paths, dataset.leaked) == ((), None, 0)
+    with (Path(__file__).parents[2] / "book/results/cub50/results.csv").open(encoding="utf-8") as table:
+        stored = {
+            (row["images_id"], row["shots"], row["seed"], row["draw_id"]) for row in csv.DictReader(table)
+        }
+    assert stored
+    for images_id, shots, seed, draw_id in stored:
+        assert images_id == dataset.fingerprint()
+        assert draw_id == fingerprint(draw(dataset.train, shots, int(seed)))[:12]
 
 
 @given(sizes, seeds, st.randoms(use_true_random=False))

@@ -3,18 +3,23 @@
 import io
 import os
 import struct
+import sys
 import time
 import zlib
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageOps
+from pillow_heif import from_pillow
 
 from hproto._support.cache import cache_folder
 from hproto.images import View, load_images
-from hproto.images import decoding as images
-from hproto.images.decoding import decode, index_array, index_files
+from hproto.images import samples as images
+from hproto.images.decoding import decode
+from hproto.images.samples import index_array, index_files
+
+pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
 RED, BLUE, WHITE = (200, 30, 30), (20, 40, 220), (255, 255, 255)
 
@@ -51,6 +56,7 @@ def settled(monkeypatch):
         ("a.png", "P", (48, 48)),
         ("a.gif", "P", (48, 48)),
         ("a.webp", "RGB", (90, 60)),
+        ("a.avif", "RGB", (90, 60)),
         ("a.bmp", "RGB", (4, 4)),
         ("a.tif", "CMYK", (48, 48)),
     ],
@@ -72,6 +78,108 @@ def test_every_mode_format_and_size_becomes_rgb(name, mode, size):
 def test_grey_of_8_or_16_bits_keeps_its_levels(name, levels):
     Image.fromarray(levels.repeat(16 * 32).reshape(32, 32)).save(name)
     assert top_and_bottom(name).tolist() == [[64] * 3, [192] * 3]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.png", "<u2"), ("a.tif", "<u2"), ("a.tif", ">u2")])
+@pytest.mark.parametrize("bits", [8, 10, 12])
+def test_16_bit_grey_is_scaled_by_the_bits_that_it_uses(name, kind, bits):
+    levels = (np.array([64, 192]) << (bits - 8)).astype(kind)
+    Image.fromarray(levels.repeat(16 * 32).reshape(32, 32)).save(name)
+    assert top_and_bottom(name).tolist() == [[64] * 3, [192] * 3]
+
+
+def test_16_bit_grey_in_a_narrow_band_is_refused_as_blank():
+    Image.fromarray(np.uint16([29_000, 29_400]).repeat(32).reshape(8, 8)).save("thermal.png")
+    with pytest.raises(ValueError, match="thermal.png: it would be blank.*save them with 8 bits"):
+        index("thermal.png")
+
+
+def write_16_bit_colour(name, pixels):
+    """Pillow cannot write such a PNG."""
+    height, width, _ = pixels.shape
+    rows = b"".join(b"\0" + row.astype(">u2").tobytes() for row in pixels)
+    header = struct.pack(">IIBBBBB", width, height, 16, 2, 0, 0, 0)
+    content = b"\x89PNG\r\n\x1a\n"
+    for chunk in (b"IHDR" + header, b"IDAT" + zlib.compress(rows), b"IEND"):
+        content += struct.pack(">I", len(chunk) - 4) + chunk + struct.pack(">I", zlib.crc32(chunk))
+    Path(name).write_bytes(content)
+
+
+def test_16_bit_colour_is_read_unless_it_would_be_blank():
+    write_16_bit_colour("full.png", np.asarray(flag(), np.uint16) * 257)
+    assert top_and_bottom("full.png").tolist() == [list(RED), list(BLUE)]
+    write_16_bit_colour("dim.png", np.asarray(flag(), np.uint16) * 16)
+    with pytest.raises(ValueError, match="dim.png: it would be blank"):
+        index("dim.png")
+
+
+@pytest.mark.parametrize("mode", ["RGBA", "LA"])
+def test_a_white_icon_is_laid_on_black(mode):
+    icon = Image.new("RGBA", (48, 48), (255, 255, 255, 0))
+    icon.convert(mode).save("nothing.png")
+    icon.paste((255, 255, 255, 255), (0, 0, 48, 24))
+    icon.convert(mode).save("icon.png")
+    assert top_and_bottom("icon.png").tolist() == [list(WHITE), [0, 0, 0]]
+    with pytest.raises(ValueError, match="nothing.png: it would be blank"):
+        index("nothing.png")
+
+
+def test_a_tiff_stack_is_refused_but_a_preview_page_is_not():
+    red, *others = flag().split()
+    red.save("stack.tif", save_all=True, append_images=others)
+    with pytest.raises(ValueError, match="stack.tif: it has 3 pages.*merge them"):
+        index("stack.tif")
+    flag().save("scan.tif", save_all=True, append_images=[Image.new("L", (12, 12))])
+    assert top_and_bottom("scan.tif").tolist() == [list(RED), list(BLUE)]
+
+
+def exif_block(*tags):
+    """An EXIF block from (tag, type, count, value), where type 2 is text and 3 a 16-bit number."""
+    entries = b"".join(struct.pack("<HHI4s", *tag) for tag in tags)
+    return b"Exif\0\0II*\0" + struct.pack("<IH", 8, len(tags)) + entries + bytes(4)
+
+
+@pytest.mark.parametrize(
+    "tags",
+    [
+        [(0x0112, 3, 1, b"\6"), (0x011A, 2, 3, b"72")],
+        [(0x0112, 3, 1, b"\6"), (0x0131, 2, 500, b"\xff\xff")],
+        [(0x0112, 2, 2, b"6")],
+    ],
+    ids=["resolution as text", "a tag past the end", "orientation as text"],
+)
+def test_a_photo_with_a_faulty_exif_tag_is_turned_upright(tags):
+    flag().rotate(90).save("a.jpg", exif=exif_block(*tags))
+    assert np.abs(top_and_bottom("a.jpg") - [RED, BLUE]).max() <= 8
+
+
+@pytest.mark.parametrize("suffix", ["png", "tif"])
+@pytest.mark.parametrize("orientation", range(10))
+def test_every_orientation_agrees_with_pillow(suffix, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    pixels = np.random.default_rng(0).integers(256, size=(6, 4, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save("reference.png", exif=exif)
+    Image.fromarray(pixels).save(f"a.{suffix}", exif=exif)
+    expected = np.asarray(ImageOps.exif_transpose(Image.open("reference.png")))
+    assert index(f"a.{suffix}")[0].digest == index_array(expected[None], ["class"])[0].digest
+
+
+@pytest.mark.parametrize(("orientation", "stored_turn"), [(1, 0), (6, 90)])
+def test_heic_is_read_upright_and_refused_if_cut_short(orientation, stored_turn):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    from_pillow(flag((160, 240)).rotate(stored_turn, expand=True)).save("a.HEIC", exif=exif.tobytes())
+    assert np.abs(top_and_bottom("a.HEIC") - [RED, BLUE]).max() <= 8
+    os.truncate("a.HEIC", Path("a.HEIC").stat().st_size - 40)
+    with pytest.raises(ValueError, match="cannot read the image a.HEIC"):
+        index("a.HEIC")
+
+
+def test_other_formats_need_no_heic_plugin(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pillow_heif", None)
+    flag().save("a.jpg")
+    assert len(index("a.jpg")) == 1
 
 
 @pytest.mark.parametrize("kind", [np.float32, np.int32])
@@ -105,7 +213,6 @@ def test_a_view_keeps_the_centre_or_squashes_the_whole():
 
 
 @pytest.mark.parametrize("suffix", ["jpg", "png", "webp", "gif", "bmp", "tif"])
-@pytest.mark.filterwarnings("ignore:Truncated File Read")
 @pytest.mark.parametrize("kept", [0, 0.01, 0.8])
 def test_a_truncated_file_is_named_when_it_is_listed(suffix, kept):
     file = Path(f"photo.{suffix}")
@@ -187,6 +294,18 @@ def test_files_are_opened_once_even_if_a_later_one_was_damaged(settled, monkeypa
     first = load_images(samples, View(16))
     opened.clear()
     assert load_images(samples, View(16)).equal(first) and not opened
+
+
+@pytest.mark.parametrize("kind", ["index", "pixels"])
+@pytest.mark.parametrize("start", [0, 25], ids=["all", "after the checksum"])
+def test_an_entry_that_was_zeroed_at_the_same_size_is_made_again(settled, kind, start):
+    flag().save("a.png")
+    expected = top_and_bottom("a.png").tolist()
+    (entry,) = (entry for entry in cache_folder().glob(f"{kind}*/**/*") if entry.is_file())
+    sound = entry.read_bytes()
+    entry.write_bytes(sound[:start].ljust(len(sound), b"\0"))
+    assert top_and_bottom("a.png").tolist() == expected
+    assert entry.read_bytes() == sound
 
 
 def test_a_damaged_or_unwritable_cache_changes_no_result(settled, monkeypatch):

@@ -1,6 +1,7 @@
 """Users' folders of images, joined to their taxonomy files."""
 
 import os
+import re
 import shutil
 import sys
 import unicodedata
@@ -13,10 +14,13 @@ from PIL import Image
 
 import hproto
 from hproto import Experiment, Settings
+from hproto._support.cache import cache_folder
 from hproto._support.files import data_folder
 from hproto.experiment.plan import make_plan
 from hproto.images import load_images
-from hproto.images.datasets import load_dataset
+from hproto.images import samples as indexing
+from hproto.images.datasets import draw, folder_names, load_dataset, validation_images
+from hproto.images.listing import images_to_predict
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -49,20 +53,246 @@ def split():
 
 
 @pytest.mark.parametrize(
-    ("train", "test"), [("train", "test"), ("train", "val"), ("Training", "Validation"), ("TRAIN", "Test")]
+    ("train", "test"),
+    [
+        ("train", "test"),
+        ("train", "val"),
+        ("train", "eval"),
+        ("Training", "Validation"),
+        ("TRAIN", "Test"),
+        ("train_images", "test_images"),
+        ("TrainingSet", "test1"),
+        ("cars_train", "cars_test"),
+        ("unzipped/train", "unzipped/test"),
+        ("seg_train/seg_train", "seg_test/seg_test"),
+    ],
 )
 def test_split_folders_are_used_as_split(train, test):
     photos(f"photos/{train}", cat=3, dog=2)
     photos(f"photos/{test}", cat=1, dog=4)
     dataset = load_dataset("photos")
     assert (counts(dataset.train), counts(dataset.test)) == ({"cat": 3, "dog": 2}, {"cat": 1, "dog": 4})
-    assert f"{test}/" in dataset.split
+    assert f"{Path(test).name}/" in dataset.split
+    assert (dataset.notes, dataset.paths, dataset.leaked) == ((), None, 0)
 
 
 def test_test_is_preferred_to_val(split):
     photos("photos/val", cat=2, dog=2)
-    with pytest.warns(UserWarning, match="and not: photos/val"):
-        assert counts(load_dataset("photos").test) == {"cat": 1, "dog": 1, "owl": 1}
+    dataset = load_dataset("photos")
+    assert counts(dataset.test) == {"cat": 1, "dog": 1, "owl": 1}
+    assert dataset.notes == ("images outside the class folders in use are left out: photos/val",)
+
+
+@pytest.mark.parametrize("unlabelled", ["test", "test/unknown"])
+def test_an_unlabelled_test_folder_gives_way_to_a_labelled_one(unlabelled):
+    photos("photos/train", cat=3, dog=3)
+    photos("photos/valid", cat=2, dog=1)
+    photos(f"photos/{unlabelled}")
+    dataset = load_dataset("photos")
+    assert counts(dataset.test) == {"cat": 2, "dog": 1} and "valid/" in dataset.split
+    assert dataset.notes[0].endswith("left out: photos/test")
+
+
+def test_loose_test_images_alone_leave_the_split_to_be_made():
+    photos("photos/train", cat=5, dog=5)
+    photos("photos/test")
+    dataset = load_dataset("photos")
+    assert counts(dataset.test) == {"cat": 1, "dog": 1} and dataset.notes[0].endswith("photos/test")
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        ("a/train a/test b/train b/test", "photos/a/test is named like part of a split"),
+        ("a/a_train a/a_test b/b_train b/b_test", "photos/a/a_test is named like part of a split"),
+        ("a/train a/dev b/train b/dev", "photos/a/(train is named like|dev and photos/b/dev)"),
+        ("train/a train/b unseen/a unseen/b", "photos/train is named like part of a split"),
+        ("a b test", "photos/test is named like part of a split"),
+        ("test/a test/b", "photos/test is named like part of a split"),
+        (
+            "lernen/a lernen/b pruefen/a pruefen/b",
+            "lernen/a and photos/pruefen/a would both be the class 'a'",
+        ),
+        ("train/a train/b training/a test/a", "train and photos/training are both named as training"),
+        ("train_images test_images", "photos/train_images holds no images in class folders"),
+        ("train/a train/b test/unknown", "photos/test has classes with no images in train/: unknown"),
+        ("a/images b/images", "would both be the class 'images'|leaves none to test on"),
+    ],
+)
+def test_a_doubtful_layout_is_refused(folders, message, named):
+    for folder in folders.split():
+        photos(f"photos/{folder}")
+    with pytest.raises(ValueError, match=message):
+        load_dataset("photos", ["a", "b"] if named else None)
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("sides", [[""], ["train"], ["train", "test"]])
+@pytest.mark.parametrize("names", [["bus", "train"], ["freight train", "test tube"], ["contest", "oval"]])
+def test_classes_may_have_the_words_of_a_split_in_their_names(names, sides, named):
+    for side in sides:
+        photos(Path("photos", side), **dict.fromkeys(names, 5))
+    dataset = load_dataset("photos", names if named else None)
+    assert list(counts(dataset.train)) == list(counts(dataset.test)) == names
+
+
+@pytest.mark.parametrize("sides", [[""], ["train", "valid"]])
+def test_a_taxonomy_can_name_a_class_like_a_held_out_folder(sides):
+    for side in sides:
+        photos(Path("photos", side), invalid=5, valid=5)
+    assert list(counts(load_dataset("photos", ["valid", "invalid"]).test)) == ["invalid", "valid"]
+
+
+NESTED = (("animal", "bird", "owl"), ("animal", "bird", "wren"), ("animal", "cat"), ("oak",))
+
+
+@pytest.mark.parametrize("named", [False, True])
+@pytest.mark.parametrize("sides", [[""], ["train", "test"]])
+def test_nested_folders_are_the_classes_and_the_tree(sides, named):
+    for side in sides:
+        photos(Path("photos", side), **{"/".join(path): 5 for path in NESTED})
+    names = [path[-1] for path in NESTED]
+    dataset = load_dataset("photos", names if named else None)
+    assert (dataset.paths, dataset.notes) == (NESTED, ())
+    assert set(counts(dataset.train)) == set(counts(dataset.test)) == set(names)
+
+
+def test_folder_names_are_listed_without_opening_an_image():
+    for path in NESTED:
+        Path("photos", *path).mkdir(parents=True)
+        Path("photos", *path, "damaged.jpg").touch()
+    Path("photos/empty").mkdir()
+    assert folder_names("photos") == {"animal", "bird", "owl", "wren", "cat", "oak"}
+    assert folder_names("digits") == set()
+
+
+def test_images_beside_folders_need_a_taxonomy_to_say_which_is_the_class():
+    photos("photos", **{"bird": 2, "bird/owl": 5, "bird/wren": 5, "cat": 5})
+    with pytest.raises(ValueError, match="photos/bird holds both images and folders.*name it in a taxonomy"):
+        load_dataset("photos")
+    coarse, fine = load_dataset("photos", ["bird", "cat"]), load_dataset("photos", ["owl", "wren", "cat"])
+    assert (counts(coarse.train + coarse.test), coarse.paths, coarse.notes) == (
+        {"bird": 12, "cat": 5},
+        None,
+        (),
+    )
+    assert counts(fine.train + fine.test) == {"owl": 5, "wren": 5, "cat": 5}
+    assert fine.notes[0].endswith("left out: photos/bird/0.png, photos/bird/1.png")
+
+
+def test_a_class_inside_another_is_refused():
+    photos("photos", **{"melon/melon": 3, "melon/watermelon": 3, "pear": 3})
+    with pytest.raises(ValueError, match="melon/watermelon is named as one class.*inside another, 'melon'"):
+        load_dataset("photos", ["melon", "watermelon", "pear"])
+
+
+@pytest.mark.parametrize(("sizes", "tested"), [([4] * 10, 8), ([30, 5, 5], 10), ([9, 7], 7)])
+def test_each_subfolder_of_a_class_stays_on_one_side(sizes, tested):
+    for name in ("1", "2"):
+        photos(f"photos/{name}", **{f"{number}/close-up": size for number, size in enumerate(sizes)})
+    dataset = load_dataset("photos", ["1", "2"])
+    train, test = ({Path(sample.source).parent for sample in side} for side in (dataset.train, dataset.test))
+    assert train.isdisjoint(test) and (dataset.notes, dataset.paths) == ((), None)
+    assert counts(dataset.test) == {"1": tested, "2": tested}
+
+
+def test_a_copy_ties_two_subfolders_to_one_side():
+    for name in ("cat", "dog"):
+        photos(f"photos/{name}", june=2, july=2, august=20)
+        shutil.copy(f"photos/{name}/june/0.png", f"photos/{name}/july/copy.png")
+    assert counts(load_dataset("photos", ["cat", "dog"]).test) == {"cat": 5, "dog": 5}
+
+
+def test_test_images_that_are_also_training_images_are_counted_and_not_scored(split):
+    clean = load_dataset("photos")
+    shutil.copy("photos/train/cat/0.png", "photos/test/cat/same.png")
+    Image.open("photos/train/dog/0.png").save("photos/test/owl/relabelled.bmp")
+    dataset = load_dataset("photos")
+    assert (dataset.leaked, dataset.test) == (2, clean.test)
+    assert "not scored: photos/test/cat/same.png, photos/test/owl/relabelled.bmp" in dataset.notes[0]
+    shutil.copytree("photos/train", "photos/test", dirs_exist_ok=True)
+    with pytest.raises(ValueError, match="every test image in photos is also a training image"):
+        load_dataset("photos")
+
+
+def test_an_image_in_two_classes_is_named_and_never_tested_on():
+    photos("photos", cat=12, dog=12)
+    for number in range(8):
+        shutil.copy(f"photos/cat/{number}.png", f"photos/dog/{number}.png")
+    dataset = load_dataset("photos")
+    assert counts(dataset.test) == {"cat": 2, "dog": 2}
+    assert all(int(Path(sample.source).stem) >= 8 for sample in dataset.test)
+    assert "more than one class: photos/cat/0.png = photos/dog/0.png" in dataset.notes[0]
+
+
+def scene():
+    return Image.fromarray(NOISE.integers(256, size=(6, 8, 3), dtype=np.uint8)).resize((80, 60))
+
+
+def pictures(samples):
+    return {(sample.name, Path(sample.source).stem) for sample in samples}
+
+
+@pytest.fixture
+def two_formats():
+    """Ten pictures per class, each as a PNG and as a smaller, darker JPEG."""
+    for name in ("cat", "dog"):
+        Path("photos", name).mkdir(parents=True)
+        for number in range(10):
+            (picture := scene()).save(f"photos/{name}/{number}.png")
+            picture.reduce(2).point(lambda level: 0.8 * level).save(f"photos/{name}/{number}.jpg")
+
+
+def test_a_picture_in_two_formats_stays_on_one_side(two_formats):
+    dataset = load_dataset("photos")
+    assert counts(dataset.test) == {"cat": 4, "dog": 4} and dataset.notes == ()
+    assert pictures(dataset.train).isdisjoint(pictures(dataset.test))
+    for seed in range(5):
+        drawn, held = draw(dataset.train, 3, seed), validation_images(dataset.train, 3, seed)
+        assert pictures(drawn) == pictures(dataset.train) - pictures(held)
+
+
+def test_a_test_image_that_is_trained_on_in_another_format_is_not_scored(two_formats):
+    Path("photos").rename("train")
+    photos("photos/test", cat=1, dog=1)
+    Path("train").rename("photos/train")
+    Path("photos/train/cat/5.jpg").rename("photos/test/cat/5.jpg")
+    dataset = load_dataset("photos")
+    assert (dataset.leaked, len(dataset.test)) == (1, 2)
+
+
+def test_different_pictures_with_one_name_are_not_copies(two_formats):
+    for file in list(Path("photos").rglob("*.jpg")):
+        scene().save(file)
+    before = load_dataset("photos").fingerprint()
+    for file in list(Path("photos").rglob("*.jpg")):
+        file.rename(file.with_stem(f"other {file.stem}"))
+    assert load_dataset("photos").fingerprint() == before
+
+
+def test_a_dry_run_leaves_the_cache_empty(two_formats, monkeypatch):
+    monkeypatch.setattr(indexing, "CLOCK_STEP_NS", -(10**9))
+    dry = load_dataset("photos", remember=False)
+    assert not any(cache_folder().iterdir())
+    assert dry == load_dataset("photos") == load_dataset("photos") and any(cache_folder().iterdir())
+
+
+def test_16_bit_images_are_noted_only_if_they_are_scaled_differently():
+    def write(name, bits):
+        Path("photos", name).mkdir(parents=True, exist_ok=True)
+        for number in range(3):
+            levels = NOISE.integers(2**bits, size=(8, 8), dtype=np.uint16)
+            Image.fromarray(levels).save(f"photos/{name}/{number}.png")
+
+    write("bright", 12)
+    write("dim", 12)
+    assert load_dataset("photos").notes == ()
+    write("dim", 8)
+    assert (
+        "not comparable: photos/bright/2.png (12 bits), photos/dim/2.png (8"
+        in load_dataset("photos").notes[0]
+    )
 
 
 @pytest.mark.parametrize("folder", ["photos", "photos/train"])
@@ -158,20 +388,19 @@ def test_extensions_count_in_any_letter_case(split):
 
 
 @pytest.mark.parametrize(
-    ("change", "warning", "cats"),
+    ("change", "note"),
     [
-        (lambda: Path("photos/train/eel").mkdir(), "no images are not classes: photos/train/eel", 3),
-        (lambda: photos("photos/train", 1), "outside the class folders.*photos/train/0.png", 3),
-        (lambda: Path("photos/train/cat/1.CR2").touch(), "not named as images.*1.CR2", 3),
-        (lambda: photos("photos/train/cat/june", 2), "count as that class: photos/train/cat/june", 5),
-        (lambda: shutil.copy("photos/test/cat/0.png", "photos/train/cat/9.png"), "also in train/", 4),
+        (lambda: Path("photos/train/eel").mkdir(), "no images are not classes: photos/train/eel"),
+        (lambda: photos("photos/train", 1), "outside the class folders.*photos/train/0.png"),
+        (lambda: Path("photos/train/cat/1.CR2").touch(), "not named as images.*1.CR2"),
     ],
-    ids=["empty class", "loose image", "other file", "inner folder", "test image in train"],
+    ids=["empty class", "loose image", "other file"],
 )
-def test_what_may_be_a_slip_is_pointed_out(split, change, warning, cats):
+def test_what_is_left_out_is_noted(split, change, note):
     change()
-    with pytest.warns(UserWarning, match=warning):
-        assert counts(load_dataset("photos").train) == {"cat": cats, "dog": 3, "owl": 3}
+    dataset = load_dataset("photos")
+    assert counts(dataset.train) == {"cat": 3, "dog": 3, "owl": 3}
+    assert len(dataset.notes) == 1 and re.search(note, dataset.notes[0])
 
 
 def test_links_to_files_and_folders_are_followed_but_never_in_a_circle(split):
@@ -192,8 +421,12 @@ def test_links_to_files_and_folders_are_followed_but_never_in_a_circle(split):
             "1.HEIC.*save it as JPEG",
         ),
         (lambda: Path("photos/train/eel").symlink_to("gone"), "photos/train/eel: it is a broken link"),
+        (
+            lambda: Path("photos/train/cat/9.png").symlink_to("gone"),
+            "cat/9.png: it is missing, a broken link",
+        ),
         (lambda: photos("photos/test/Owls"), "no images in train/: Owls; the nearest to 'Owls' is 'owl'"),
-        (lambda: shutil.rmtree("photos/train"), "has test/ but no train/"),
+        (lambda: shutil.rmtree("photos/train"), "has no train/ with a test/"),
         (lambda: shutil.rmtree("photos"), "choose from digits, cifar100, cub200, or a folder"),
         (lambda: shutil.rmtree("photos") or photos("photos"), "holds no images in class folders"),
         (lambda: shutil.rmtree("photos") or photos("photos", cat=5), r"two classes.*\['cat'\]"),
@@ -206,6 +439,26 @@ def test_a_bad_folder_is_refused_before_training(split, change, message):
         Experiment(settings())
 
 
+@pytest.mark.parametrize("read", [load_dataset, lambda folder: images_to_predict([folder])])
+def test_all_unreadable_images_are_named_at_once(split, read):
+    damaged = [f"photos/{folder}/0.png" for folder in ("train/cat", "train/dog", "test/cat", "test/dog")]
+    for file in damaged:
+        os.truncate(file, 60)
+    with pytest.raises(ValueError, match="4 images cannot be read") as refusal:
+        read("photos")
+    assert all(file in str(refusal.value) for file in damaged)
+
+
+def test_a_prediction_names_every_file_that_it_leaves_out():
+    photos("new/june", 1)
+    others = ["new/IMG_0003", *(f"new/june/{number}.CR2" for number in range(5))]
+    for file in (*others, "new/.DS_Store"):
+        Path(file).touch()
+    shutil.copy("new/june/0.png", "no extension")
+    with pytest.warns(UserWarning, match=f"left out: {', '.join(others)}$"):
+        assert images_to_predict(["new", "no extension"]) == ["new/june/0.png", "no extension"]
+
+
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
 def test_a_class_name_in_an_old_encoding_is_refused(split):
     photos(os.fsdecode(b"photos/train/\xe9meu"))
@@ -216,7 +469,7 @@ def test_a_class_name_in_an_old_encoding_is_refused(split):
 def test_too_many_classes_are_refused_before_any_image_is_opened():
     for number in range(10_001):
         Path(f"photos/{number}").mkdir(parents=True)
-    Path("photos/0/damaged.jpg").touch()
+        Path(f"photos/{number}/damaged.jpg").touch()
     with pytest.raises(ValueError, match="10,001 class folders; the limit is 10,000"):
         load_dataset("photos")
 

@@ -1,0 +1,111 @@
+"""Labelled images and their pixels. The cache sees to it that each file is opened once."""
+
+import json
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hproto._support import cache
+from hproto._support.hashing import digest
+from hproto.images.decoding import NO_FILE, View, decode, identify, pixel_digest
+
+CLOCK_STEP_NS = 2_000_000_000  # The coarsest that file systems keep time in.
+INDEX_FOLDER = "index-2"  # Raise the number whenever `identify` gives another answer for some file.
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    """One labelled image, not yet in memory unless its dataset is an array.
+
+    Attributes:
+        source: A file, or height × width × 3 uint8 pixels.
+        name: Its class.
+        digest: A hash of its content, by which it is drawn and cached.
+        side: Its shorter side in pixels.
+        bits: How many bits it uses, if it is 16-bit grey.
+        copy_of: The digest of the same picture in another format, if the dataset has that too.
+    """
+
+    source: str | np.ndarray
+    name: str
+    digest: str
+    side: int
+    bits: int | None = None
+    copy_of: str | None = None
+
+    @property
+    def picture(self) -> str:
+        """A digest that all copies of this image share."""
+        return self.copy_of or self.digest
+
+
+def refuse_unreadable(errors: Sequence[str]) -> None:
+    """Raise one error for all the files that cannot be read, so that they can be mended in one go."""
+    if errors:
+        heading = [f"{len(errors):,} images cannot be read:"] if len(errors) > 1 else []
+        raise ValueError("\n".join([*heading, *errors]))
+
+
+def index_files(files: Sequence[tuple[Path, str]], folder: Path, remember: bool = True) -> list[Sample]:
+    """Samples for the (file, class) pairs of ``folder``. Only new or changed files are opened."""
+    entry = cache.cache_folder() / INDEX_FOLDER / f"{digest(bytes(folder.resolve()))}.json"
+    known, current = json.loads(cache.recall(entry) or "{}"), {}
+    # A file that changed just now could change again and keep its times, so it is not remembered yet.
+    settled, samples, errors = time.time_ns() - CLOCK_STEP_NS, [], []
+    try:
+        for file, name in files:
+            try:
+                stat = file.stat()
+                state = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
+                key = f"{file.relative_to(folder)} {state}"
+                identity = known.get(key) or identify(str(file))
+            except OSError:
+                errors.append(f"cannot read the image {file}: {NO_FILE}")
+                continue
+            except ValueError as error:
+                errors.append(str(error))
+                continue
+            samples.append(Sample(str(file), name, *identity))
+            if stat.st_ctime_ns < settled:
+                current[key] = identity
+    finally:  # After an interruption, the next start goes on from there.
+        if len(samples) < len(files):
+            current |= known
+        if remember and current.keys() != known.keys():
+            cache.remember(entry, json.dumps(current).encode())
+    refuse_unreadable(errors)
+    return samples
+
+
+def index_array(pixels: np.ndarray, names: Sequence[str]) -> list[Sample]:
+    """Samples for N × height × width × 3 uint8 pixels and their N class names."""
+    side = min(pixels.shape[1:3])
+    return [Sample(image, name, pixel_digest(image), side) for image, name in zip(pixels, names, strict=True)]
+
+
+def load_images(samples: Sequence[Sample], view: View, remember: bool = True) -> Tensor:
+    """The samples' pixels, N × 3 × size × size, uint8, in channels-last layout.
+
+    With ``remember``, each decoded file is cached under its digest. It is renamed into place whole, so
+    workers need no lock.
+    """
+    folder = cache.cache_folder() / f"pixels-{view.size}-{view.crop}-{view.resample}"
+    pixels = np.empty((len(samples), view.size, view.size, 3), dtype=np.uint8)
+    for row, sample in zip(pixels, samples, strict=True):
+        entry = folder / sample.digest[:2] / sample.digest
+        if isinstance(sample.source, np.ndarray):
+            row[:] = decode(sample.source, view)
+        elif cached := cache.recall(entry):
+            row[:] = np.frombuffer(cached, dtype=np.uint8).reshape(row.shape)
+        else:
+            row[:] = decode(sample.source, view)
+            if identify(sample.source)[0] != sample.digest:
+                raise ValueError(f"the image {sample.source} changed during the run; start it again")
+            if remember:
+                cache.remember(entry, row.tobytes())
+    return torch.from_numpy(pixels).permute(0, 3, 1, 2)
