@@ -24,6 +24,7 @@ parts:
     chapters:
       - file: book/manual/parameters.md
       - file: book/manual/data.md
+      - file: book/manual/taxonomies.md
       - file: book/manual/sweeps.md
       - file: book/manual/reports.md
       - file: book/manual/formats.md

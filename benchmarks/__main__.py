@@ -16,8 +16,8 @@ from torch.nn.functional import normalize
 
 from benchmarks.baseline import plain_epoch
 from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
-from benchmarks.trees import thousand_classes
-from hproto import Experiment, Settings
+from benchmarks.trees import many_species, thousand_classes
+from hproto import Experiment, Settings, learn_prototypes
 from hproto.prototypes import fitting_steps
 from hproto.training.devices import hardware_name, pick_device, pick_precision
 
@@ -88,6 +88,18 @@ def prototypes(options: argparse.Namespace, scratch: Path) -> None:
     )
 
 
+def frame(options: argparse.Namespace, scratch: Path) -> None:
+    """Closed-form prototypes for 8,142 classes in 64 dimensions."""
+    place = partial(learn_prototypes, many_species(), "frame", 64)
+    times = [seconds(place) for _ in range(options.rounds)]
+    peak = peak_gigabytes(
+        "import hproto, benchmarks.trees as t; hproto.learn_prototypes(t.many_species(), 'frame')"
+    )
+    print(
+        f"frame for 8,142 classes: {median(times):.1f} s ({min(times):.1f} to {max(times):.1f}); peak {peak:.2f} GB"
+    )
+
+
 def memory(options: argparse.Namespace, scratch: Path) -> None:
     """The peak memory of CIFAR-100 runs at 30 per class, from listing the images to writing the record."""
     for recipe in ("quick", "paper"):
@@ -134,7 +146,7 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
     print(f"a sweep adds {one - call:.1f} s to its first run, and {two - one - call:.1f} s to the next")
 
 
-PARTS = {part.__name__: part for part in (training, prototypes, memory, jobs, overhead)}
+PARTS = {part.__name__: part for part in (training, prototypes, frame, memory, jobs, overhead)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

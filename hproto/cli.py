@@ -32,7 +32,7 @@ The file has a header, and then a row a class: name, x0, x1, ... Each row is a u
   hproto prototypes cifar100 --hierarchy weak --dim 64 --out prototypes.csv"""
 PREDICT_HELP = """\
 The columns are path, class, score and tree_path. The score is the cosine to the class's
-prototype or, after cross-entropy, the class's probability.
+prototype or, if the loss has no fixed prototypes, the class's probability.
 
   hproto predict study/runs/NAME new_photos > predictions.csv"""
 

@@ -262,7 +262,7 @@ plt.show()
 
 # %% [markdown]
 # To see a tree of your own, set the parameter `taxonomy` to a spreadsheet with a header and a column for
-# each level, from coarse to fine. The [manual](../book/manual/data.md) lists the other formats.
+# each level, from coarse to fine. The [manual](../book/manual/taxonomies.md) lists the other formats.
 #
 # ## Summary
 #

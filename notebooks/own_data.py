@@ -67,6 +67,14 @@ folder = Path(out or scratch.name)
 # `photos/train/` and `photos/test/`, with the class folders inside. Do that if some photos are near copies,
 # such as frames of one video, or the test will be too easy.
 #
+# By default the network sees each photo whole, squashed to a square, and never flipped. Two settings change
+# that:
+#
+# - Set `mirror` if a mirror image keeps its class, as a bird's does. It gives a few photos more variety.
+#   Leave it off for arrows, writing, or left and right hands.
+# - Set `crop` if the subject is always in the middle. The network then sees the central square, undistorted.
+#   Leave it off if what matters can lie at the sides.
+#
 # So that this page runs anywhere, we draw our "photos": six shapes, in random colours and places.
 
 # %% tags=["hide-input"]
@@ -108,8 +116,8 @@ plt.show()
 # ## 2. The tree, as a spreadsheet
 #
 # Write a row for each class and a column for each level, from coarse to fine, under a header. The last column
-# holds the folders' names. Save it as `.xlsx`, or as CSV in UTF-8. [Other forms](../book/manual/data.md) work
-# too.
+# holds the folders' names. Save it as `.xlsx` or CSV. [Other forms](../book/manual/taxonomies.md) work too.
+# Or skip the spreadsheet and nest the folders, as in `photos/filled/disc/`: the folders are then the tree.
 
 # %%
 sheet = pd.DataFrame({"group": ["filled"] * 3 + ["outline"] * 3, "class": list(SHAPES)})

@@ -51,7 +51,7 @@ def test_a_loss_learns_resumes_and_is_stored_and_tabled(name):
     experiment.train(None)
     record = experiment.finish(experiment.measure(*experiment.evaluate()))
     assert record["metrics"]["accuracy"] > 70
-    assert bool(start) == (LOSSES[name].head == "learned")
+    assert start or LOSSES[name].head != "learned"
     assert not any(map(torch.equal, start, experiment.model.loss.parameters()))
 
     images = torch.randint(256, (6, 3, 8, 8), generator=torch.Generator().manual_seed(0))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from hproto import taxonomy
 from hproto.experiment.identity import Run, Sources, identify
 from hproto.images import Sample
-from hproto.images.datasets import draw, validation_images
+from hproto.images.splits import draw, validation_images
 from hproto.losses import loss_entry
 from hproto.losses.own import OwnFunction
 from hproto.prototypes import PLACEMENTS

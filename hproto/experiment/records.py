@@ -14,7 +14,7 @@ from torch import nn
 from hproto._support.files import atomic
 from hproto._support.version import __version__
 from hproto.experiment.plan import Plan
-from hproto.images.datasets import fingerprint
+from hproto.images.splits import fingerprint
 from hproto.losses.base import Epoch
 from hproto.training.devices import hardware_name
 from hproto.training.tensors import save_tensors

@@ -28,7 +28,9 @@ def test_each_wavelet_answers_most_to_stripes_of_its_own_direction_whatever_thei
     stripes = (frequency * (columns * math.cos(angle) + rows * math.sin(angle))).sin()
     edges = WaveletStem().eval()(stripes.expand(1, 3, 32, 32))[0, 8 * scale : 8 * scale + 8, 3:-3, 3:-3]
     assert edges.mean(dim=(1, 2)).argmax() == orientation
-    assert edges[orientation].std() < 0.1 * edges[orientation].mean()
+    assert (
+        edges[orientation].min() > 0.75 * edges[orientation].max()
+    )  # The stripes themselves pass through 0.
 
 
 def test_a_wavelet_ignores_plain_brightness():

@@ -1,14 +1,16 @@
 """The Python in the README and the book's prose pages runs as printed."""
 
-import os
 import re
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from PIL import Image
+
+from hproto.images.datasets import DATASETS, load_dataset
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "book").rglob("*.md"))]
@@ -27,7 +29,7 @@ def write_what_the_pages_assume():
     random = np.random.default_rng(0)
     for split in ("train", "test"):
         for name in ("apple", "pear", "bus"):
-            (place := Path(os.environ["HPROTO_DATA"], "cifar100", split, name)).mkdir(parents=True)
+            (place := Path("noise", split, name)).mkdir(parents=True)
             for number in range(10):
                 Image.fromarray(random.integers(256, size=(8, 8, 3), dtype=np.uint8)).save(
                     place / f"{number}.png"
@@ -38,13 +40,14 @@ def test_the_snippets_are_found():
     assert {"api-0", "parameters-0", "extending-0", "reports-0"} <= set(SNIPPETS)
 
 
-@pytest.mark.filterwarnings("ignore:.*not the official")
 @pytest.mark.parametrize("name", SNIPPETS)
-def test_a_snippet_runs(name):
+def test_a_snippet_runs(name, monkeypatch):
     code = compile(SNIPPETS[name], name, "exec")
     if "SLURMCluster" in SNIPPETS[name]:
         pytest.skip("needs a Slurm cluster; only its syntax is checked")
     write_what_the_pages_assume()
+    stand_in = replace(DATASETS["cifar100"], read=lambda remember: load_dataset("noise"))
+    monkeypatch.setitem(DATASETS, "cifar100", stand_in)
     variables = {"class_names": ["blue", "red"]}
     with plt.rc_context():
         exec(code, variables)
