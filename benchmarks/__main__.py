@@ -95,9 +95,7 @@ def frame(options: argparse.Namespace, scratch: Path) -> None:
     peak = peak_gigabytes(
         "import hproto, benchmarks.trees as t; hproto.learn_prototypes(t.many_species(), 'frame')"
     )
-    print(
-        f"frame for 8,142 classes: {median(times):.1f} s ({min(times):.1f} to {max(times):.1f}); peak {peak:.2f} GB"
-    )
+    print(f"frame: {median(times):.1f} s ({min(times):.1f} to {max(times):.1f}); peak {peak:.2f} GB")
 
 
 def memory(options: argparse.Namespace, scratch: Path) -> None:

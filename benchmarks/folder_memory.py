@@ -1,6 +1,6 @@
 """Peak memory against the size of a folder: ``python -m benchmarks.folder_memory``. Linux only.
 
-Two folders of 100 classes give the same size of draw, 10 a class. One holds 1,200 photos and one 50,000.
+Two folders of 100 classes give the same size of draw, 10 per class. One holds 1,200 photos and one 50,000.
 """
 
 import os

@@ -27,7 +27,7 @@ A grid is a YAML file of the experiment notebook's parameters. Its lists are cro
 Finished runs are skipped, so the same command goes on after any interruption."""
 REPORT_HELP = "The tables are also written as DIR/report/table.tex and DIR/report/table.csv."
 PROTOTYPES_HELP = """\
-The file has a header, and then a row a class: name, x0, x1, ... Each row is a unit vector.
+The file has a header, and then a row per class: name, x0, x1, ... Each row is a unit vector.
 
   hproto prototypes cifar100 --hierarchy weak --dim 64 --out prototypes.csv"""
 PREDICT_HELP = """\

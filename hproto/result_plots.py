@@ -36,14 +36,14 @@ def _styles(names: list[str]) -> dict[str, dict[str, Any]]:
 
 def _ticks(shots: list[Shots]) -> dict[Shots, float]:
     """Places from 0 to one less than their count: to scale if the sizes are close, and otherwise even."""
-    sizes = [at for at in shots if isinstance(at, int)]
+    sizes = [size for size in shots if isinstance(size, int)]
     if len(sizes) == len(shots) > 1 and sizes[-1] <= 5 * sizes[0]:
-        return {at: (len(sizes) - 1) * (at - sizes[0]) / (sizes[-1] - sizes[0]) for at in sizes}
-    return {at: place for place, at in enumerate(shots)}
+        return {size: (len(sizes) - 1) * (size - sizes[0]) / (sizes[-1] - sizes[0]) for size in sizes}
+    return {size: place for place, size in enumerate(shots)}
 
 
 def against_shots(section: Section, metric: str = "accuracy", beside_paper: bool = False) -> Figure:
-    """A panel for each loss: the mean and standard deviation over seeds, against the images a class."""
+    """A panel for each loss: the mean and standard deviation over seeds, against the images per class."""
     means = section.means(metric)
     shots = columns(means)
     ticks = _ticks(shots)
@@ -56,23 +56,25 @@ def against_shots(section: Section, metric: str = "accuracy", beside_paper: bool
     legend_columns = 2 if max(map(len, styles)) > 16 else 5
     across = 2 if len(losses) == 4 else min(PANELS_ACROSS, len(losses))
     down = math.ceil(len(losses) / across)
-    size = (7, 0.9 + 2.2 * down + 0.25 * len(handles) / legend_columns)
-    figure, grid = plt.subplots(down, across, figsize=size, sharey=True, squeeze=False)
+    figsize = (7, 0.9 + 2.2 * down + 0.25 * len(handles) / legend_columns)
+    figure, grid = plt.subplots(down, across, figsize=figsize, sharey=True, squeeze=False)
     panels = dict(zip(losses, grid.flat, strict=False))
     for method, cells in section.runs.items():
         axes, style = panels[method.loss], styles[method.variant or NO_PROTOTYPES]
         rivals = [other for other in means if other.loss == method.loss]
         # In a single column the bars would hide each other. Shifting a sloping line would mislead.
         nudge = 0.6 * ((rivals.index(method) + 0.5) / len(rivals) - 0.5) if len(shots) == 1 else 0
-        places = {at: place + nudge for at, place in ticks.items()}
-        points = [(places[at], run.get(metric)) for at in means[method] for run in cells[at]]
+        places = {size: place + nudge for size, place in ticks.items()}
+        points = [(places[size], run.get(metric)) for size in means[method] for run in cells[size]]
         if points:
             x, y = zip(*points, strict=True)
             sns.lineplot(x=list(x), y=list(y), errorbar="sd", err_style="bars", ax=axes, **style)
-        if printed := {places[at]: cell.mean for at, cell in papers.get(method, {}).items() if at in shots}:
+        if printed := {
+            places[size]: cell.mean for size, cell in papers.get(method, {}).items() if size in shots
+        }:
             axes.plot(list(printed), list(printed.values()), "_--", color=style["color"], markersize=9)
     for loss, axes in panels.items():
-        axes.set(title=_wrapped(loss, 26), xlabel="images a class", ylabel=METRICS[metric].label)
+        axes.set(title=_wrapped(loss, 26), xlabel="images per class", ylabel=METRICS[metric].label)
         axes.set_xticks(list(ticks.values()), map(str, shots))
         axes.set_xlim(-0.4, len(shots) - 0.6)
     for axes in grid.flat[len(losses) :]:
@@ -91,10 +93,10 @@ def interval_plot(lines: Mapping[str, Mapping[str, Estimate | None]], label: str
     axes.axvline(0, color="black", linewidth=0.8)
     for number, (name, style) in enumerate(styles.items()):
         for place, line in enumerate(lines.values()):
-            if found := line.get(name):
+            if difference := line.get(name):
                 y = place + 0.7 * ((number + 0.5) / len(styles) - 0.5)
-                margin = found.interval[1] - found.mean if found.interval else None
-                axes.errorbar(found.mean, y, xerr=margin, markersize=4, **style)
+                margin = difference.interval[1] - difference.mean if difference.interval else None
+                axes.errorbar(difference.mean, y, xerr=margin, markersize=4, **style)
     axes.set_yticks(range(len(lines)), names)
     axes.set(xlabel=_wrapped(label, 56), ylim=(len(lines) - 0.5, -0.5))
     axes.grid(False, axis="y")
@@ -107,9 +109,9 @@ def interval_plot(lines: Mapping[str, Mapping[str, Estimate | None]], label: str
 def differences_plot(section: Section, reference: Method, metric: str = "accuracy") -> Figure:
     """Each row minus the reference, paired by seed and draw. At least one must have a pair."""
     cells = section.differences(reference, metric)
-    names = {at: "all images" if at == "all" else f"{at} a class" for at in columns(cells)}
+    names = {size: "all images" if size == "all" else f"{size} per class" for size in columns(cells)}
     lines = {
-        method.label: {name: row.get(at) for at, name in names.items()}
+        method.label: {name: row.get(size) for size, name in names.items()}
         for method, row in cells.items()
         if row
     }

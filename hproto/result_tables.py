@@ -40,24 +40,26 @@ def signed(value: float) -> str:
     return f"{value:+z.2f}".replace("-", "−")
 
 
-def interval_text(found: Estimate) -> str:
+def interval_text(difference: Estimate) -> str:
     """The ends of the 95% interval, or nothing for one seed."""
-    return " to ".join(map(signed, found.interval or ()))
+    return " to ".join(map(signed, difference.interval or ()))
 
 
-def _spread(found: Estimate) -> list[str]:
-    return [] if found.deviation is None else [f"±\N{NO-BREAK SPACE}{found.deviation:.2f}"]
+def _spread(estimate: Estimate) -> list[str]:
+    return [] if estimate.deviation is None else [f"±\N{NO-BREAK SPACE}{estimate.deviation:.2f}"]
 
 
-def difference_cell(found: Estimate | None, basis: str | None = None) -> Cell:
+def difference_cell(difference: Estimate | None, basis: str | None = None) -> Cell:
     """A paired difference with its interval; bold if that leaves out zero.
 
     ``basis`` says what it rests on, in place of the bare count of seeds.
     """
-    if found is None:
+    if difference is None:
         return MISSING
-    details = [f"[{interval_text(found)}]"] if found.interval else []
-    return Cell(signed(found.mean), [*details, f"({basis or found.count})"], bold=found.clear_sign != 0)
+    details = [f"[{interval_text(difference)}]"] if difference.interval else []
+    return Cell(
+        signed(difference.mean), [*details, f"({basis or difference.count})"], bold=difference.clear_sign != 0
+    )
 
 
 def _notes(runs: Iterable[Row]) -> list[str]:
@@ -87,25 +89,25 @@ def _layout(
     below = [
         f"{mark} {shorten(text, LONGEST_FOOTNOTE, placeholder=' ...')}" for text, mark in footnotes.items()
     ]
-    return Table(title, ["Images a class", *map(str, shots)], groups, note, below)
+    return Table(title, ["Images per class", *map(str, shots)], groups, note, below)
 
 
 def _means(cells: Estimates, metric: str, papers: Estimates | None) -> Show:
     """Shows a mean. ``papers`` holds the figures to set beside ours, and is None for the paper's own."""
     best = max if METRICS[metric].better == "higher" else min
 
-    def show(method: Method, at: Shots) -> Cell:
-        printed = (papers or {}).get(method, {}).get(at)
+    def show(method: Method, size: Shots) -> Cell:
+        printed = (papers or {}).get(method, {}).get(size)
         aside = f"paper {printed.mean:.2f}" if printed else ""
-        if not (found := cells[method].get(at)):
+        if not (estimate := cells[method].get(size)):
             return Cell(MISSING.text, aside=aside)
-        column = {other: round(row[at].mean, 2) for other, row in cells.items() if at in row}
+        column = {other: round(row[size].mean, 2) for other, row in cells.items() if size in row}
         same_loss = [mean for other, mean in column.items() if other.loss == method.loss]
         bold, underlined = (
             len(means) > 1 and column[method] == best(means) for means in (column.values(), same_loss)
         )
-        count = [] if papers is None else [f"({found.count})"]
-        return Cell(f"{found.mean:.2f}", [*_spread(found), *count], aside, bold, underlined)
+        count = [] if papers is None else [f"({estimate.count})"]
+        return Cell(f"{estimate.mean:.2f}", [*_spread(estimate), *count], aside, bold, underlined)
 
     return show
 
@@ -120,7 +122,7 @@ def results_table(section: Section, metric: str = "accuracy", beside_paper: bool
     title = f"{METRICS[metric].label.capitalize()}: {section.title}"
     cells = section.means(metric)
     return _layout(
-        title, cells, _means(cells, metric, papers), note, lambda method, at: section.runs[method][at]
+        title, cells, _means(cells, metric, papers), note, lambda method, size: section.runs[method][size]
     )
 
 
@@ -140,9 +142,9 @@ def differences_table(section: Section, reference: Method, metric: str = "accura
     return _layout(
         title,
         cells,
-        lambda method, at: difference_cell(cells[method].get(at)),
+        lambda method, size: difference_cell(cells[method].get(size)),
         note,
-        lambda method, at: [*section.runs[method][at], *section.runs[reference][at]],
+        lambda method, size: [*section.runs[method][size], *section.runs[reference][size]],
     )
 
 
@@ -160,12 +162,12 @@ def csv_export(sections: Sequence[Section]) -> str:
     for section in sections:
         means = [section.means(metric) for metric in metrics]
         for method, cells in section.runs.items():
-            for at in filter(cells.__contains__, columns(means[0])):
-                run = cells[at][0]
-                line = [method.label, run["backbone"] is not None, *map(run.get, settings), len(cells[at])]
-                for found in (estimates[method].get(at) for estimates in means):
-                    line += [found.mean, found.deviation] if found else [None, None]
-                lines.append([*line, NOTE_SEPARATOR.join(_notes(cells[at]))])
+            for size in filter(cells.__contains__, columns(means[0])):
+                run = cells[size][0]
+                line = [method.label, run["backbone"] is not None, *map(run.get, settings), len(cells[size])]
+                for estimate in (estimates[method].get(size) for estimates in means):
+                    line += [estimate.mean, estimate.deviation] if estimate else [None, None]
+                lines.append([*line, NOTE_SEPARATOR.join(_notes(cells[size]))])
     statistics = [f"{metric}_{name}" for metric in metrics for name in ("mean", "std")]
     header = ["method", "pretrained", *settings, "runs", *statistics, NOTES]
     return to_csv(pd.DataFrame(lines, columns=header, dtype=object))

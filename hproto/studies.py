@@ -74,7 +74,7 @@ class Difference:
 
     Attributes:
         overall: Over those values.
-        shots: The numbers of images a class that every seed used has.
+        shots: The numbers of images per class that every seed used has.
         by_shots: At each size, over all the seeds that have it.
     """
 
@@ -87,35 +87,38 @@ class Difference:
         """On the statement that it is positive. A size that clearly disagrees stops that holding."""
         if self.overall.clear_sign < 0:
             return FAILS
-        agreed = all(found.clear_sign >= 0 for found in self.by_shots.values())
+        agreed = all(difference.clear_sign >= 0 for difference in self.by_shots.values())
         return HOLDS if self.overall.clear_sign > 0 and agreed else UNDECIDED
 
     @property
     def chance(self) -> float:
         """Student's two-sided p-value against a true difference of zero. One seed shows nothing."""
-        found = self.overall
-        if not found.deviation:
-            return float(found.clear_sign == 0)
-        return 2 * float(stdtr(found.count - 1, -abs(found.mean) * found.count**0.5 / found.deviation))
+        overall = self.overall
+        if not overall.deviation:
+            return float(overall.clear_sign == 0)
+        return 2 * float(
+            stdtr(overall.count - 1, -abs(overall.mean) * overall.count**0.5 / overall.deviation)
+        )
 
     @property
     def reversal(self) -> str:
         """Where it is clearly positive and where clearly negative, if it is both."""
         ahead, behind = (
-            [at for at, found in self.by_shots.items() if found.clear_sign == sign] for sign in (1, -1)
+            [size for size, difference in self.by_shots.items() if difference.clear_sign == sign]
+            for sign in (1, -1)
         )
         return f"ahead at {listed(ahead)}, behind at {listed(behind)}" if ahead and behind else ""
 
     def __str__(self) -> str:
-        found = self.overall
-        if found.interval is None:
-            return f"{signed(found.mean)} (one seed, so no interval)"
-        return f"{signed(found.mean)} (95% interval {interval_text(found)}, {found.count} seeds)"
+        overall = self.overall
+        if overall.interval is None:
+            return f"{signed(overall.mean)} (one seed, so no interval)"
+        return f"{signed(overall.mean)} (95% interval {interval_text(overall)}, {overall.count} seeds)"
 
 
-def verdict(found: Difference | None) -> str:
+def verdict(difference: Difference | None) -> str:
     """On the statement that a difference, which may not be measured yet, is positive."""
-    return found.verdict if found else UNMEASURED
+    return difference.verdict if difference else UNMEASURED
 
 
 def joint_verdict(verdicts: Iterable[str]) -> str:
@@ -135,11 +138,11 @@ def _pooled(values: dict[int, dict[int, float]]) -> Difference | None:
     shots, seeds = max(
         blocks, key=lambda block: (len(block[1]) > 1, len(block[0]) * len(block[1]), len(block[1]))
     )
-    overall = estimate(fmean(values[seed][at] for at in shots) for seed in seeds)
+    overall = estimate(fmean(values[seed][size] for size in shots) for seed in seeds)
     by_shots = {
-        at: found
-        for at in sorted({at for sizes in values.values() for at in sizes})
-        if (found := estimate(sizes[at] for sizes in values.values() if at in sizes))
+        size: difference
+        for size in sorted({size for sizes in values.values() for size in sizes})
+        if (difference := estimate(sizes[size] for sizes in values.values() if size in sizes))
     }
     return Difference(overall, shots, by_shots) if overall else None
 
@@ -187,11 +190,11 @@ class Study:
     @property
     def precisions(self) -> dict[tuple[int, int], set[str]]:
         """For each seed and size, the precisions in which its runs were trained."""
-        found: dict[tuple[int, int], set[str]] = {}
+        by_draw: dict[tuple[int, int], set[str]] = {}
         for run in self.rows:
             if run.get("precision") and not run["frozen"]:  # A frozen backbone is always run in float32.
-                found.setdefault((run["seed"], run["shots"]), set()).add(run["precision"])
-        return found
+                by_draw.setdefault((run["seed"], run["shots"]), set()).add(run["precision"])
+        return by_draw
 
     def evened(self) -> Study:
         """Without the seeds that only some rows of a size have, so that its means compare like with like."""
@@ -199,7 +202,7 @@ class Study:
         for run in self.rows:
             row = tuple(run[name] for name in DEFINING if name != "seed")
             seeds.setdefault(run["shots"], {}).setdefault(row, set()).add(run["seed"])
-        shared = {at: set.intersection(*rows.values()) for at, rows in seeds.items()}
+        shared = {size: set.intersection(*rows.values()) for size, rows in seeds.items()}
         return replace(self, rows=[run for run in self.rows if run["seed"] in shared[run["shots"]]])
 
     def at(self, shots: int) -> Study:
@@ -217,7 +220,7 @@ class Study:
 
     def best(self, shots: int) -> tuple[Choice, Estimate] | None:
         """The most accurate of the paper's rows at this size, and its mean."""
-        cells = [(row, found) for row in ROWS if (found := self.mean(row, shots))]
+        cells = [(row, mean) for row in ROWS if (mean := self.mean(row, shots))]
         return max(cells, key=lambda cell: cell[1].mean, default=None)
 
     def runs(self, choice: Choice) -> list[Row]:
@@ -232,10 +235,10 @@ class Study:
         """The sum of some rows minus the sum of others, over the seeds and draws that all of them have."""
         cells = [self.runs(choice) for choice in (*plus, *minus)]
         values: dict[int, dict[int, float]] = {}
-        for at in sorted({run["shots"] for run in cells[0]} - {"all"}):
-            sized = [[run for run in runs if run["shots"] == at] for runs in cells]
+        for size in sorted({run["shots"] for run in cells[0]} - {"all"}):
+            sized = [[run for run in runs if run["shots"] == size] for runs in cells]
             for seed, value in paired_values(sized[: len(plus)], sized[len(plus) :], metric).items():
-                values.setdefault(seed, {})[at] = value
+                values.setdefault(seed, {})[size] = value
         return _pooled(values)
 
     def difference(self, first: Choice, second: Choice, metric: str = "accuracy") -> Difference | None:
@@ -262,13 +265,19 @@ def progress_table(studies: Iterable[Study]) -> Table:
     return Table("What has been run", ["Study", "What it is", "Runs done"], [lines])
 
 
-def difference_cell(found: Difference | None, verdicts: bool = False) -> Cell:
+def difference_cell(difference: Difference | None, verdicts: bool = False) -> Cell:
     """A difference with its interval, the seeds and sizes that it rests on, and perhaps its verdict."""
-    if found is None:
+    if difference is None:
         return Cell("–")
-    sizes = f"{found.shots[0]} a class" if len(found.shots) == 1 else f"{len(found.shots)} sizes"
-    cell = result_tables.difference_cell(found.overall, f"{counted(found.overall.count, 'seed')}, {sizes}")
-    return replace(cell, aside="; ".join(filter(None, [found.verdict if verdicts else "", found.reversal])))
+    sizes = (
+        f"{difference.shots[0]} per class" if len(difference.shots) == 1 else f"{len(difference.shots)} sizes"
+    )
+    cell = result_tables.difference_cell(
+        difference.overall, f"{counted(difference.overall.count, 'seed')}, {sizes}"
+    )
+    return replace(
+        cell, aside="; ".join(filter(None, [difference.verdict if verdicts else "", difference.reversal]))
+    )
 
 
 PAPERS_COLUMNS = [Cell("Paper", aside="Table 1"), Cell("Paper", aside="Table 2")]
@@ -285,24 +294,24 @@ def explain_dashes(table: Table, meaning: str = UNMEASURED) -> Table:
 @cache
 def _printed(dataset: str) -> dict[str, dict[Any, float]]:
     table = paper_results(dataset)
-    return {method.label: {at: cell.mean for at, cell in row.items()} for method, row in table.items()}
+    return {method.label: {size: cell.mean for size, cell in row.items()} for method, row in table.items()}
 
 
 def printed(dataset: str, choice: Choice) -> dict[Any, float]:
-    """The paper's accuracies for a row by images a class, or nothing if it has no such row."""
+    """The paper's accuracies for a row by images per class, or nothing if it has no such row."""
     return _printed(dataset).get(label(choice), {})
 
 
 def printed_difference(dataset: str, first: Choice, second: Choice, shots: Sequence[int] = ()) -> float:
     """One of the paper's rows minus another, averaged over these columns, or else over all."""
     ahead, behind = printed(dataset, first), printed(dataset, second)
-    return fmean(ahead[at] - behind[at] for at in shots or ahead)
+    return fmean(ahead[size] - behind[size] for size in shots or ahead)
 
 
 def printed_wins(winner: Choice, rivals: Sequence[Choice]) -> list[bool]:
     """For each column of the paper's two tables, whether a row is ahead of all its rivals."""
     return [
-        all(mean > printed(dataset, rival)[at] for rival in rivals)
+        all(mean > printed(dataset, rival)[size] for rival in rivals)
         for dataset in ("cifar100", "cub200")
-        for at, mean in printed(dataset, winner).items()
+        for size, mean in printed(dataset, winner).items()
     ]

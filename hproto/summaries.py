@@ -100,7 +100,7 @@ class Section:
 
 
 def columns(cells: Estimates) -> list[Shots]:
-    """The numbers of images a class that occur, rising to ``all``."""
+    """The numbers of images per class that occur, rising to ``all``."""
     return sorted(
         {shots for row in cells.values() for shots in row},
         key=lambda shots: math.inf if shots == "all" else shots,

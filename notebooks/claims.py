@@ -116,7 +116,7 @@ def conclusion(claim, study):
     found = [difference for difference in measured[claim, study.name] if difference]
     each = list(map(verdict, measured[claim, study.name]))
     sizes = listed(sorted({at for difference in found for at in difference.shots}))
-    text = f"- **{verdicts[claim, study.name].capitalize()}** ({study.basis}, {sizes} a class)."
+    text = f"- **{verdicts[claim, study.name].capitalize()}** ({study.basis}, {sizes} per class)."
     agreeing = sum(difference.overall.mean > 0 for difference in found)
     if len(found) == 1:
         text += f" Our mean {'agrees with' if agreeing else 'goes against'} it."
@@ -248,7 +248,7 @@ def plot_by_size(named_pairs, axis, metric="accuracy"):
     found = {name: study.difference(*pair, metric) for name, pair in named_pairs.items()}
     found = {name: difference.by_shots for name, difference in found.items() if difference}
     if sizes := sorted({at for cells in found.values() for at in cells}):
-        lines = {name: {f"{at} a class": cells.get(at) for at in sizes} for name, cells in found.items()}
+        lines = {name: {f"{at} per class": cells.get(at) for at in sizes} for name, cells in found.items()}
         interval_plot(lines, axis, study.basis)
         plt.show()
 

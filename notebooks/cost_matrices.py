@@ -230,7 +230,7 @@ changed.reset_index(name="species").set_index("family").rename_axis(None)
 # is 0.5% of the classes, so we should not expect an overall score to show it.
 #
 # For that one bird, though, everything changes. Let us borrow from the next chapter, which turns a cost
-# matrix into one unit vector a class, and see whose vectors the kittiwake's is close to.
+# matrix into one unit vector per class, and see whose vectors the kittiwake's is close to.
 
 # %%
 cosines = pd.DataFrame(index=list(rows["family"]))

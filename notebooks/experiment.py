@@ -97,7 +97,7 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Some of the drawn images, with a row for each class.
-# <!-- alt: Rows of drawn training images, one row a class. -->
+# <!-- alt: Rows of drawn training images, one row per class. -->
 
 # %% [markdown]
 # ## The cost matrix

@@ -28,7 +28,7 @@
 # - how to read the paper's own table with that in mind.
 
 # %% tags=["parameters"]
-shots = 2  # training images a class; so few that the digits are hard
+shots = 2  # training images per class; so few that the digits are hard
 epochs = 20  # the length of each run
 seeds = 3  # runs of each method, at least 2
 jobs = 1  # runs at a time
@@ -200,7 +200,7 @@ result_tables.differences_table(section, reference=uniform)
 result_tables.paper_table("cifar100")
 
 # %% [markdown]
-# Follow the first column, for 10 images a class. Without pruning, full prototypes (14.50) do *worse* than
+# Follow the first column, for 10 images per class. Without pruning, full prototypes (14.50) do *worse* than
 # uniform ones (15.67), which the authors put down to crowded siblings. Either remedy turns that
 # round. Weak prototypes reach 16.49, and pruning reaches 16.84. The two together, at 16.46, add nothing more.
 #
@@ -283,9 +283,9 @@ def paired_interval(first, second):
 check(paired_interval)
 
 # %% [markdown] tags=["exercise"]
-# **Exercise 5.4 (Who won the first column?).** At 10 images a class, the paper has 17.13 ± 0.54 for HBL with
-# weak prototypes, and 16.84 ± 0.55 for pruned cHPS with full ones. Take these as the standard deviations of
-# five independent runs each. Find a 95% interval for the difference, with $t = 2.31$. About how many runs of
+# **Exercise 5.4 (Who won the first column?).** At 10 images per class, the paper has 17.13 ± 0.54 for HBL
+# with weak prototypes, and 16.84 ± 0.55 for pruned cHPS with full ones. Take these as the standard deviations
+# of five independent runs each. Find a 95% interval for the difference, with $t = 2.31$. About how many runs of
 # each would shrink its margin to the size of that difference?
 
 # %% [markdown] tags=["solution"]
@@ -311,7 +311,7 @@ print(f"the best of 20 is {noise.max(axis=1).mean():.2f} points above the truth"
 
 # %% [markdown] tags=["exercise"]
 # **Exercise 5.6 (A research project).** Answer one of these questions on CIFAR-100, with the `quick` recipe
-# at 10 images a class.
+# at 10 images per class.
 #
 # 1. Does the tree have to be *right*? `shuffle_tree: true` deals the same prototypes to the wrong classes.
 # 2. Does pruning still help once there is a `temperature`?

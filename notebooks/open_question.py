@@ -76,7 +76,7 @@ patterned = [studies[name] for name in ("table1", "cub50") if name in studies]
 sources = [every_size, studies["ablations"]]
 pooled = {run["run_id"]: run for source in sources for run in source.rows if run["shots"] == shots}
 study = replace(studies["ablations"], rows=list(pooled.values()))
-basis = f"{study.basis}, {shots} a class"
+basis = f"{study.basis}, {shots} per class"
 findings = {}
 
 
@@ -159,7 +159,7 @@ def fit(loss, at):
 if sizes:
     lines = [[f"{name}, full", *(fit(loss, at) for at in sizes)] for name, loss in PROTOTYPE_LOSSES.items()]
     note = "On the augmented training images of the last epoch; means over seeds."
-    header = ["Images a class", *map(str, sizes)]
+    header = ["Images per class", *map(str, sizes)]
     display(Table(f"Training accuracy (%): {every_size.basis}", header, [lines], note))
 
 # %% [markdown]
@@ -561,7 +561,7 @@ HEADINGS = {"accuracy": "For accuracy", "hierarchical_cost": "For milder mistake
 for metric, goal in HEADINGS.items():
     if tested:
         show_list(
-            f"**{goal}, at {shots} a class**\n",
+            f"**{goal}, at {shots} per class**\n",
             *(f"- {choice}: {advised[choice, metric]}" for choice in tested),
         )
 if untested:
@@ -584,7 +584,7 @@ with_more = {
     if at > shots
 }
 for metric, goal in HEADINGS.items():
-    if lines := [f"- {at} a class: {text}" for (at, name), text in with_more.items() if name == metric]:
+    if lines := [f"- {at} per class: {text}" for (at, name), text in with_more.items() if name == metric]:
         show_list(f"**{goal}**\n", *lines)
 KEEP_PRUNING = "Over all sizes, the default is more accurate with its pruning than without"
 show_list(check(KEEP_PRUNING, [PROPOSAL], [chps(0, "full")], "The gain in points is", source=every_size))

@@ -26,7 +26,7 @@
 # - what a pretrained network buys, on real photos of birds.
 
 # %% tags=["parameters"]
-shots = 2  # training photos a class; so few that the shapes are hard
+shots = 2  # training photos per class; so few that the shapes are hard
 seeds = 1  # runs of each method; use at least 3 for a real comparison
 out = None  # an empty folder in which to keep everything; by default a temporary one
 
@@ -221,8 +221,8 @@ predictions.assign(path=[Path(path).name for path in predictions["path"]]).round
 #
 # ## 5. Start from a pretrained network
 #
-# The paper trains from scratch. With ten real photos a class, you should not. Install the `pretrained` extra,
-# and add two lines to the grid:
+# The paper trains from scratch. With ten real photos per class, you should not. Install the `pretrained`
+# extra, and add two lines to the grid:
 #
 # ```yaml
 # backbone: resnet18.a1_in1k   # any model of timm's

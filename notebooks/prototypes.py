@@ -15,8 +15,8 @@
 # %% [markdown]
 # # Prototypes
 #
-# An ordinary classifier ends in a layer with one weight vector a class, and learns those vectors from the
-# images. With ten images a class, it has little to learn them from. A **hyperspherical prototype network**
+# An ordinary classifier ends in a layer with one weight vector per class, and learns those vectors from the
+# images. With ten images per class, it has little to learn them from. A **hyperspherical prototype network**
 # {cite:p}`mettes2019` fixes them beforehand. Each of the $K$ classes gets a unit vector $\pi_k$ in $n$
 # dimensions, its **prototype**. The network maps an image to a vector $f$, its **embedding**, and predicts
 # the class whose prototype makes the smallest angle with it:

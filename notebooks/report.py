@@ -54,7 +54,7 @@ for section in tables:
     if section not in plotted:
         display(Markdown(f"This table has more than {MOST_ROWS_PLOTTED} rows, so it is not plotted."))
 
-# %% tags=["remove-input"] mystnb={"image": {"alt": "Accuracy against the number of training images a class, with a panel for each loss."}, "figure": {"caption": "Accuracy against training images a class. Bars are one standard deviation over seeds."}}
+# %% tags=["remove-input"] mystnb={"image": {"alt": "Accuracy against the number of training images per class, with a panel for each loss."}, "figure": {"caption": "Accuracy against training images per class. Bars are one standard deviation over seeds."}}
 for section in plotted:
     against_shots(section)
     plt.show()
@@ -72,7 +72,7 @@ for section in with_tree:
 if not with_tree:
     display(Markdown("No finished run has a taxonomy."))
 
-# %% tags=["remove-input"] mystnb={"image": {"alt": "Hierarchical cost against the number of training images a class, with a panel for each loss."}, "figure": {"caption": "Hierarchical cost against training images a class. Bars are one standard deviation over seeds."}}
+# %% tags=["remove-input"] mystnb={"image": {"alt": "Hierarchical cost against the number of training images per class, with a panel for each loss."}, "figure": {"caption": "Hierarchical cost against training images per class. Bars are one standard deviation over seeds."}}
 for section in plotted:
     if section in with_tree:
         against_shots(section, "hierarchical_cost")
@@ -117,7 +117,7 @@ for dataset in sorted({section.paper for section in comparable}):
 if not comparable:
     display(Markdown("No run here was scored on the test images of either, so there is nothing to compare."))
 
-# %% tags=["remove-input"] mystnb={"image": {"alt": "Our accuracy and the paper's against the number of training images a class."}, "figure": {"caption": "Our runs, with the recipe named in the title, and the paper's figures for the same loss and hierarchy (dashed)."}}
+# %% tags=["remove-input"] mystnb={"image": {"alt": "Our accuracy and the paper's against the number of training images per class."}, "figure": {"caption": "Our runs, with the recipe named in the title, and the paper's figures for the same loss and hierarchy (dashed)."}}
 for section in plotted:
     if section.paper:
         against_shots(section, beside_paper=True)

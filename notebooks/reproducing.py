@@ -117,7 +117,7 @@ for study in studies.values():
             [Cell(f"{study.name}, in all", bold=True), "", "", str(len(every)), "", duration(sum(every))]
         )
 if groups:
-    header = ["Study", "Images a class", "Machine", "Runs", "Median run", "In all"]
+    header = ["Study", "Images per class", "Machine", "Runs", "Median run", "In all"]
     note = " ".join(f"Machine {number}: {name}." for name, number in machines.items())
     note += " A run that two studies share counts in both."
     display(Table("Training time of the stored runs", header, groups, note))
@@ -133,7 +133,7 @@ if untimed := [f"`{study.name}`" for study in studies.values() if not study.rows
 mixtures = []
 for study in studies.values():
     draws = sorted(study.precisions.items(), key=str)
-    if mixed := [f"seed {seed} at {at} a class" for (seed, at), kinds in draws if len(kinds) > 1]:
+    if mixed := [f"seed {seed} at {at} per class" for (seed, at), kinds in draws if len(kinds) > 1]:
         mixtures.append(f"In `{study.name}`, some pairs do, for {listed(mixed)}.")
 display(Markdown(" ".join(mixtures) or "No stored study has such a pair."))
 

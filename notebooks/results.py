@@ -82,7 +82,7 @@ def show_plots(study, metric="accuracy"):
 
 SIZES = list(printed("cifar100", PROPOSAL))
 fewest = min(SIZES)
-setting = f"On CIFAR-100 with {fewest} training images a class, from scratch,"
+setting = f"On CIFAR-100 with {fewest} training images per class, from scratch,"
 to_beat = f"{papers_best(fewest)[1]:.2f}%"
 if best := quick.best(fewest):
     row, found = best
@@ -104,7 +104,7 @@ progress_table(reported)
 # %% [markdown]
 # ## What the paper reports
 #
-# A row is a loss and a set of prototypes, and a column is the number of training images a class. *cHPS 1/K*
+# A row is a loss and a set of prototypes, and a column is the number of training images per class. *cHPS 1/K*
 # is the pruned contrastive loss, and *cHPS 0* the same loss without pruning. *HPS* {cite:p}`mettes2019` and
 # *HBL* {cite:p}`ghadimi2021` are the two earlier prototype losses. *CE* is cross-entropy, which has no
 # prototypes. Prototypes follow the class tree closely (*full*), loosely (*weak*) or not at all (*uniform*).
@@ -162,7 +162,7 @@ show_plots(quick)
 # %% [markdown] tags=["caption"]
 # Our `quick` runs (markers, with one standard deviation where there are several seeds) and the paper's
 # figures (dashes).
-# <!-- alt: Accuracy on CIFAR-100 against training images a class, with a panel for each loss. -->
+# <!-- alt: Accuracy on CIFAR-100 against training images per class, with a panel for each loss. -->
 
 # %% [markdown]
 # ### The gap to the paper
@@ -184,7 +184,7 @@ for shots in SIZES:
             [str(shots), mine, Cell(f"{theirs:.2f}", aside=label(their_row)), signed(leads[shots]), *parts]
         )
 if leads:
-    header = ["Images a class", "Our best", "The paper's best", "Gap", "From the recipe", "From the row"]
+    header = ["Images per class", "Our best", "The paper's best", "Gap", "From the recipe", "From the row"]
     note = (
         "In brackets: the number of seeds. Our best is picked on the test images, as the paper's is, which "
         "flatters both a little."
@@ -194,9 +194,9 @@ if leads:
     low, high = (signed(end(leads.values())) for end in (min, max))
     gap_summary = f"The gap is {low if low == high else f'between {low} and {high}'} points."
     if by_cross_entropy := [shots for shots in leads if quick.best(shots)[0] == CROSS_ENTROPY]:
-        gap_summary += f" At {listed(by_cross_entropy)} a class, our best row is plain cross-entropy."
+        gap_summary += f" At {listed(by_cross_entropy)} per class, our best row is plain cross-entropy."
     if waiting := [shots for shots in SIZES if shots not in leads]:
-        gap_summary += f" There is no run yet at {listed(waiting)} a class."
+        gap_summary += f" There is no run yet at {listed(waiting)} per class."
 else:
     gap_summary = "*Not yet measured.*"
 Markdown(gap_summary)
@@ -216,7 +216,7 @@ show_plots(quick, "hierarchical_cost")
 
 # %% [markdown] tags=["caption"]
 # Hierarchical cost under the `quick` recipe, with one standard deviation over seeds.
-# <!-- alt: Hierarchical cost on CIFAR-100 against training images a class, with a panel for each loss. -->
+# <!-- alt: Hierarchical cost on CIFAR-100 against training images per class, with a panel for each loss. -->
 
 # %% tags=["remove-input"]
 points = pd.DataFrame(
@@ -233,7 +233,7 @@ if len(points) > 1:
     options = {"hue": "prototypes", "style": "loss", "palette": HIERARCHY_COLOURS | {"none": "0.25"}, "s": 70}
     axes = sns.scatterplot(points, x="accuracy", y="hierarchical_cost", **options)
     axes.set(xlabel=METRICS["accuracy"].label, ylabel=METRICS["hierarchical_cost"].label)
-    axes.set_title(f"{quick.basis}, {fewest} images a class")
+    axes.set_title(f"{quick.basis}, {fewest} images per class")
     sns.move_legend(axes, "upper left", bbox_to_anchor=(1, 1), frameon=False)
     plt.show()
 
@@ -251,7 +251,7 @@ if len(points) > 1:
         if cheapest == most_accurate
         else f"*{most_accurate}* has the highest mean accuracy, but *{cheapest}* the lowest mean cost"
     )
-    display(Markdown(f"Among the {len(points)} rows run at {fewest} a class, {agreement}."))
+    display(Markdown(f"Among the {len(points)} rows run at {fewest} per class, {agreement}."))
 
 # %% [markdown]
 # ## Birds
@@ -272,7 +272,7 @@ def place(study, row, shots):
 
 
 ranks = [
-    f"- At {shots} a class, *{label(row)}* ranks {on_birds} of {len(ROWS)} on birds, "
+    f"- At {shots} per class, *{label(row)}* ranks {on_birds} of {len(ROWS)} on birds, "
     f"and {on_cifar} on CIFAR-100."
     for row in (PROPOSAL, CROSS_ENTROPY)
     for shots in SIZES
@@ -291,7 +291,7 @@ show_plots(birds)
 
 # %% [markdown] tags=["caption"]
 # Accuracy on the 50-species subset under the `quick` recipe, with one standard deviation over seeds.
-# <!-- alt: Accuracy on 50 bird species against training images a class, with a panel for each loss. -->
+# <!-- alt: Accuracy on 50 bird species against training images per class, with a panel for each loss. -->
 
 # %% [markdown]
 # ### The paper's Table 2

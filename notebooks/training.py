@@ -27,7 +27,7 @@
 # - what makes a small training run fast, and how to start the paper's runs on a GPU.
 
 # %% tags=["parameters"]
-shots = 10  # training images a class
+shots = 10  # training images per class
 hierarchy = "full"  # full, weak or uniform
 seed = 0  # fixes the draw, the prototypes and the network
 epochs = 20  # the length of hproto's runs
@@ -51,9 +51,9 @@ from hproto.images import load_images
 figures.use_style()
 
 # %% [markdown]
-# ## A few images a class
+# ## A few images per class
 #
-# The paper draws 10 to 30 training images a class at random, trains on them from scratch, and scores the
+# The paper draws 10 to 30 training images per class at random, trains on them from scratch, and scores the
 # network on the whole test set. We do the same with the 8 × 8 digits that come with scikit-learn, and the
 # [tree of digits](cost_matrices.py) from the first chapter. An `Experiment` makes the draw.
 
@@ -314,7 +314,7 @@ pd.DataFrame(work).round(1)
 
 # %% [markdown] tags=["exercise"]
 # **Exercise 4.1 (How little it is).** The `paper` recipe trains for 200 epochs in batches of 32. How many
-# steps is that on CIFAR-100 at 10 images a class, and at 30? What does this mean for a plot of accuracy
+# steps is that on CIFAR-100 at 10 images per class, and at 30? What does this mean for a plot of accuracy
 # against the number of images?
 
 # %% [markdown] tags=["solution"]

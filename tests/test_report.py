@@ -46,7 +46,7 @@ def lines(page):
 def test_the_table_has_the_papers_layout_and_marks():
     page = parsed(results_table(sections(ROWS[::-1])[0]))
     assert lines(page) == [
-        ["Images a class", "10", "30"],
+        ["Images per class", "10", "30"],
         ["cHPS 1/K, full", "22.00 ± 2.00 (3)", "41.00 (1)"],
         ["cHPS 1/K, weak", "24.00 ± 3.00 (3)", "–"],
         ["CE", "30.00 ± 0.00 (3)", "–"],
@@ -79,7 +79,7 @@ def test_the_plot_draws_the_means_and_the_papers_figures():
     panel = against_shots(sections(ROWS)[0], beside_paper=True).axes[0]
     drawn = [list(line.get_ydata()) for line in panel.lines]
     assert all(values in drawn for values in ([22, 41], [24], [16.84, 33.12]))
-    assert (panel.get_xlabel(), panel.get_ylabel()) == ("images a class", "accuracy (%)")
+    assert (panel.get_xlabel(), panel.get_ylabel()) == ("images per class", "accuracy (%)")
 
 
 def test_the_csv_has_a_line_a_cell():

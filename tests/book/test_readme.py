@@ -10,7 +10,7 @@ from hproto.studies import RESULTS
 README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
 SECTION = README.partition("## Results")[2].partition("\n## ")[0]
 HEADLINE, _, LIKE_FOR_LIKE = " ".join(SECTION.split()).partition("The like-for-like check")
-PRINTED = {  # the paper's Table 1, at 10 a class
+PRINTED = {  # the paper's Table 1, at 10 per class
     "chps 1/K full": 16.84,
     "chps 1/K weak": 16.46,
     "chps 1/K uniform": 15.88,

@@ -109,7 +109,7 @@ def test_the_row_that_a_sweep_runs_first_does_not_take_the_headline(tmp_path, ch
     results = chapter("results", made_up(tmp_path, keep))
     assert "plain cross-entropy (mean of 3 runs" in results.glued["headline"]
     assert "(4)" not in results.shown
-    assert "At 30 a class, *CE* ranks 1 of 13 on birds, and 1 on CIFAR-100." in results.shown
+    assert "At 30 per class, *CE* ranks 1 of 13 on birds, and 1 on CIFAR-100." in results.shown
 
 
 def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
@@ -127,7 +127,7 @@ def test_finished_studies_give_the_verdicts_of_their_world(tmp_path, chapter):
     )
     assert "Not yet measured" not in claims.shown and "Not in this study: 2 more" in claims.shown
     assert "A dash: not measured" in claims.shown and "A dash: not yet" not in claims.shown
-    # The paper's own difference at 10 a class, 16.84 − 16.46, and not its mean over five sizes.
+    # The paper's own difference at 10 per class, 16.84 − 16.46, and not its mean over five sizes.
     pair = (PROPOSAL, studies.chps("1/K", "weak"))
     assert claims.our_cell(claims.studies["table1-paper"], pair).aside == "undecided; paper +0.38"
     assert "Failing: “HBL prefers full to weak”" in claims.glued["verdicts"]
@@ -186,7 +186,7 @@ def test_draws_whose_runs_differ_in_precision_are_named(tmp_path, chapter):
     ]
     stored(tmp_path / "table1", rows)
     mixtures = chapter("reproducing", tmp_path).mixtures
-    assert mixtures == ["In `table1`, some pairs do, for seed 1 at 10 a class."]
+    assert mixtures == ["In `table1`, some pairs do, for seed 1 at 10 per class."]
 
 
 def test_runs_trained_in_both_precisions_are_compared(tmp_path, chapter):

@@ -1,4 +1,4 @@
-# One change at a time, on CIFAR-100 at 10 images a class.
+# One change at a time, on CIFAR-100 at 10 images per class.
 
 # The rows that the others are compared with. These two groups are runs of table1 too, and share its rows.
 - &point
