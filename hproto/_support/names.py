@@ -1,13 +1,17 @@
 """Names as people type them."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 
+# Zero-width spaces, soft hyphens and marks of direction, which come unseen with pasted text.
+INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+
 
 def clean_name(name: str) -> str:
-    """A name without padding, and with accents spelt one way: macOS and spreadsheets differ."""
-    return unicodedata.normalize("NFC", name).strip()
+    """A name without padding or invisible marks, and with accents spelt one way on every system."""
+    return unicodedata.normalize("NFC", INVISIBLE.sub("", name)).strip()
 
 
 def loose_name(name: str) -> str:

@@ -1,150 +1,138 @@
-"""Reading a taxonomy file: its format, its limits, and its cells as text."""
+"""Reading a taxonomy file: each format becomes a table or a list of edges, and that becomes the paths."""
 
 import io
 import re
-import warnings
 import zipfile
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+import openpyxl
 import pandas as pd
 
 from hproto._support.names import clean_name, loose_name
-from hproto.taxonomy.limits import MAX_ENTRIES, TOO_LONG, Names
-from hproto.taxonomy.nested import json_paths, yaml_paths
-from hproto.taxonomy.pairs import pair_paths
-from hproto.taxonomy.tables import TITLE_ROWS, Rows, is_heading, table_paths
+from hproto._support.text import decode_text
+from hproto.taxonomy.columns import Column
+from hproto.taxonomy.edges import Edges, edge_paths
+from hproto.taxonomy.limits import MAX_BYTES, Names, check_table_size
+from hproto.taxonomy.nested import NESTED, nested_tree
+from hproto.taxonomy.tables import TITLE_ROWS, Table, known_header, table_paths
 
-MAX_BYTES = 20_000_000
-MAX_COLUMNS = 1000
-MAX_CELLS = 5_000_000
-
-
-def _text(file: Path) -> str:
-    advice = "it is not UTF-8 text; save it as UTF-8 (in a spreadsheet, 'CSV UTF-8' or .xlsx)"
-    try:
-        text = file.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ValueError(advice) from None
-    if "\0" in text:
-        raise ValueError(advice)
-    return re.sub(r"(?m)^```\w*$", "", text).rstrip()  # A Markdown fence, pasted with the text, is no class.
+SEPARATORS = {".csv": ",;\t|", ".tsv": "\t;,|", ".txt": "\t"}
+COMMENT = re.compile(r"#(?!\d|[0-9a-fA-F]{6}$|N/A|[A-Z/0]+[!?])")  # Not #1, a colour or a formula's error.
+NOT_A_NAME = re.compile(r"|.*\n.*|#N/A|#[A-Z/0]+[!?].*|```.*|〃", re.DOTALL)
 
 
-def _lines(text: str) -> list[str]:
-    if text.count("\n") > MAX_ENTRIES:
-        raise ValueError(TOO_LONG)
-    return text.split("\n")
+def _table(cells: Iterable[Iterable[str]]) -> Table:
+    """The rows by their numbers, without empty rows and comments. A header may start with ``#``."""
+    table = {}
+    for number, row in enumerate((list(map(clean_name, row)) for row in cells), start=1):
+        if any(row) and (not COMMENT.match(row[0]) or (any(row[1:]) and Column(row[0]).kind != "unknown")):
+            table[number] = row
+    if not table:
+        raise ValueError("it is empty; list at least two classes")
+    return table
 
 
-def _rows(table: Iterable[Iterable[Any]]) -> Rows:
-    rows = ([clean_name(str(cell)) for cell in row] for row in table)
-    filled = {number: row for number, row in enumerate(rows, start=1) if any(row)}
-    if not filled:
-        raise ValueError("it is empty")
-    return filled
-
-
-def _separator(text: str, usual: str) -> str:
-    """The mark found in the most rows, unless the rows at the top, and so the header, lack it."""
-    lines = _lines(re.sub(r'"[^"\n]*"', "name", text))
-    counts = {mark: sum(mark in line.strip(" \t") for line in lines) for mark in (usual, ";", "\t", ",", "|")}
-    mark = max(counts, key=counts.__getitem__)
-    top = [line for line in lines if line.strip()][:TITLE_ROWS]
-    return mark if counts[mark] > 1 and any(mark in line for line in top) else usual
-
-
-def _read_delimited(file: Path) -> list[Names]:
-    text = _text(file)
-    lines, separator = _lines(text), _separator(text, "\t" if file.suffix.lower() == ".tsv" else ",")
-    width = 1 + max(line.count(separator) for line in lines)
-    if width > MAX_COLUMNS or width * len(lines) > MAX_CELLS:
-        raise ValueError(f"it is too large; the limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells")
+def _delimited(text: str, marks: str) -> Table:
+    """Text split at the one of ``marks`` that the most rows have, if a row near the top has it too."""
+    lines = re.sub(r'"[^"\n]*"', "name", text).split("\n")
+    top = "".join([line for line in lines if line.strip()][:TITLE_ROWS])
+    mark = max(marks, key=lambda mark: max(1, (mark in top) * sum(mark in line.strip() for line in lines)))
+    width = 1 + max(line.count(mark) for line in text.split("\n"))
+    check_table_size(len(lines), width)
     options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
     try:
-        table = pd.read_csv(io.StringIO(text), sep=separator, names=range(width), **options)
+        return _table(pd.read_csv(io.StringIO(text), sep=mark, names=range(width), **options).values)
     except pd.errors.ParserError as error:
-        raise ValueError(f"a quotation mark is never closed ({error})") from error
-    return table_paths(_rows(table.fillna("").to_numpy()))
+        raise ValueError(f"a quotation mark is never closed; close or remove it ({error})") from error
 
 
-def _read_workbook(file: Path) -> list[Names]:
-    options = {"header": None, "dtype": object, "na_filter": False, "engine": "openpyxl"}
+def _shown(cell: Any, written: Any) -> str:
+    """A cell as text. One that may not be as it was typed becomes an error, which is refused as a name."""
+    if type(cell.value) in (int, float) and (zeros := re.fullmatch(r"0+\.?(0*)", cell.number_format)):
+        return f"{cell.value:0{len(zeros[0])}.{len(zeros[1])}f}"
+    if type(cell.value) is str or (type(cell.value) is int and cell.number_format in ("General", "@")):
+        return str(cell.value)
+    return "" if written.value is None else f"#VALUE! in {cell.coordinate}"
+
+
+def _workbook(file: Path, notes: list[str]) -> Table:
+    """The first visible sheet with two or more columns, or else the first that is not empty."""
     try:
-        with zipfile.ZipFile(file) as workbook:
-            size = sum(part.file_size for part in workbook.infolist() if part.filename.endswith(".xml"))
-        if size > MAX_BYTES:
-            raise ValueError(f"unpacked it has {size:,} bytes, and the limit is {MAX_BYTES:,}; try CSV")
-        sheets = {name: sheet for name, sheet in pd.read_excel(file, None, **options).items() if sheet.size}
-        name = max(sheets, key=lambda name: sheets[name].shape[1] > 1, default=0)
-        formulas = pd.read_excel(file, name, engine_kwargs={"data_only": False}, **options)
+        with zipfile.ZipFile(file) as packed:
+            if sum(part.file_size for part in packed.filelist if part.filename.endswith(".xml")) > MAX_BYTES:
+                raise ValueError(f"unpacked it is too large; the limit is {MAX_BYTES:,} bytes, so try CSV")
+        values, formulas = (openpyxl.load_workbook(file, data_only=saved) for saved in (True, False))
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
-        raise ValueError(f"it is not an .xlsx workbook, or is damaged ({error})") from error
+        raise ValueError(f"it is not an .xlsx workbook, or is damaged; save it again ({error})") from error
+    sheets = [s for s in values if s.sheet_state == "visible" and (s.dimensions != "A1:A1" or s["A1"].value)]
+    sheet = max(sheets, key=lambda sheet: sheet.max_column > sheet.min_column, default=values.active)
     if len(sheets) > 1:
-        warnings.warn(f"of the sheets in {file}, only {name!r} is read", stacklevel=2)
-    sheet = sheets.get(name, formulas).reindex_like(formulas).fillna("")
-    if (lost := ((sheet == "") & (formulas != "")).any(axis=1)).any():
-        raise ValueError(f"row {lost.idxmax() + 1} has an error, or a formula with no value; type the name")
-    paths = table_paths(_rows(sheet.to_numpy()))
-    converted = {str(cell) for cell in sheet.to_numpy().flat if type(cell) not in (str, int)}
-    if doubtful := [name for path in paths for name in path if name in converted]:
-        warnings.warn(
-            f"{file} holds {doubtful[0]!r} as a value, perhaps not as it was typed; format it as text",
-            stacklevel=2,
+        notes.append(f"of the taxonomy's sheets, only {sheet.title!r} is read")
+    check_table_size(sheet.max_row, sheet.max_column)
+    return _table(map(_shown, *row) for row in zip(sheet.rows, formulas[sheet.title].rows, strict=False))
+
+
+def _table_or_pairs(table: Table) -> Table | Edges:
+    """A ``.txt`` file holds a path on each line, a table with tabs, or pairs of a parent and a child."""
+    cells = {number: list(filter(None, row)) for number, row in table.items()}
+    if Column("", tuple(row[0] for row in cells.values())).has_paths:
+        return table
+    pairs = {number: row if row[1:] else row[0].split() for number, row in cells.items()}
+    odd = next((number for number, pair in pairs.items() if len(pair) != 2), None)
+    top = known_header(table if odd else pairs)
+    headed = top and all(set(pairs[top]).isdisjoint(pair) for pair in pairs.values() if pair != pairs[top])
+    if headed or 2 * sum(len(row) > 2 for row in cells.values()) > len(cells):
+        return table if odd else pairs
+    if odd:
+        raise ValueError(
+            f"line {odd} ({' '.join(pairs[odd])[:80]}) is not a 'parent child' pair. Put a tab between names "
+            "that hold spaces, and # before a title; give a table or a list a header and save it as .csv"
         )
-    return paths
-
-
-def _read_pairs(file: Path) -> list[Names]:
-    lines = ("" if line.startswith("# ") else line.strip() for line in _lines(_text(file)))
-    rows = _rows(re.split(r"\t+", line) if "\t" in line else line.split() for line in lines)
-    for number, row in rows.items():
-        if len(row) != 2:
-            raise ValueError(
-                f"line {number} ({' '.join(row)[:80]}) is not a 'parent child' pair. Put a tab between names "
-                "that hold spaces, and '# ' before a title; save a table or a list as .csv or .tsv"
-            )
-    first, *others = rows.values()
-    if all(map(is_heading, first)) and set(first).isdisjoint(name for row in others for name in row):
-        return table_paths(rows)
-    if others and len({name for row in rows.values() for name in row}) == 2 * len(rows):
+    firsts, seconds = zip(*dict.fromkeys(map(tuple, pairs.values())), strict=True)
+    if len({*firsts, *seconds}) == 2 * len(firsts) > 2:
         raise ValueError("no two pairs share a name, so this is a list rather than 'parent child' pairs")
-    return pair_paths({number: (parent, child) for number, (parent, child) in rows.items()})
+    if len(set(firsts)) == len(firsts) > len(set(seconds)):  # The pairs are written child first.
+        firsts, seconds = seconds, firsts
+    return list(zip(firsts, seconds, seconds, strict=True))
 
 
-READERS: dict[str, Callable[[Path], list[Names]]] = {
-    ".csv": _read_delimited,
-    ".tsv": _read_delimited,
-    ".xlsx": _read_workbook,
-    ".txt": _read_pairs,
-    ".yml": lambda file: yaml_paths(_text(file)),
-    ".yaml": lambda file: yaml_paths(_text(file)),
-    ".json": lambda file: json_paths(_text(file)),
-}
-
-
-def _check_names(paths: list[Names]) -> None:
+def _check_names(paths: list[Names], levels_given: bool) -> None:
     """Refuse the slips that would still make a tree, but not the one meant."""
-    for path in paths:
-        if not all(path) or "\n" in "".join(path):
-            raise ValueError(
-                f"a name in {' > '.join(path)[:200]!r} is empty or holds a line break; "
-                "remove the break, or close the quotation mark before it"
-            )
+    if slip := next((" > ".join(path) for path in paths if any(map(NOT_A_NAME.fullmatch, path))), None):
+        raise ValueError(
+            f"a name in {slip[:200]!r} is empty, holds a line break, or is a stray mark, a formula with no "
+            "value, a date or a decimal. Type the name as text, and close any quotation mark before it"
+        )
+    if paths and len(paths[-1]) == 1 and re.match(r"(?i)(grand )?total\b|.*: ", paths[-1][0]):
+        raise ValueError(f"the last row, {paths[-1][0]!r}, may be no class; delete it, or move it up")
     parents = dict.fromkeys(path[:-1] for path in paths)
+    groups = dict.fromkeys(path[: end + 1] for path in parents for end in range(len(path)))
     spellings: dict[Names, str] = {}
-    for *above, name in dict.fromkeys(path[: end + 1] for path in parents for end in range(len(path))):
+    for *above, name in groups:
         if (other := spellings.setdefault((*above, loose_name(name)), name)) != name:
             raise ValueError(f"the groups {other!r} and {name!r} look like one; spell them alike, or apart")
+    linked = [path[-1] for path in paths if path[-1] != path[0] and path[-1:] in groups]
+    if linked and not levels_given and all(len(path) <= 2 for path in paths):
+        advice = "Write pairs in a table headed parent,child; otherwise rename one, or set levels"
+        raise ValueError(f"{linked[0]!r} is both a group and a class. {advice}")
 
 
-def read_paths(file: Path) -> list[Names]:
-    """The path of each class in a taxonomy file, in the file's order, each once."""
-    if file.suffix.lower() not in READERS:
-        raise ValueError(f"a taxonomy file ends in one of {', '.join(READERS)}")
+def read_paths(file: Path, levels: str | None, names: set[str], notes: list[str]) -> list[Names]:
+    """The path of each class in a taxonomy file, in the file's order. Adds to ``notes`` how it was read."""
+    if (suffix := file.suffix.lower()) not in (suffixes := (*SEPARATORS, ".xlsx", *NESTED)):
+        raise ValueError(f"a taxonomy file ends in one of {', '.join(suffixes)}")
     if (size := file.stat().st_size) > MAX_BYTES:
         raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")
-    paths = list(dict.fromkeys(READERS[file.suffix.lower()](file)))
-    _check_names(paths)
+    if suffix == ".xlsx":
+        tree: Table | Edges = _workbook(file, notes)
+    else:
+        text = re.sub(r"\r\n?", "\n", decode_text(file.read_bytes())).rstrip()
+        tree = nested_tree(text, suffix) if suffix in NESTED else _delimited(text, SEPARATORS[suffix])
+        tree = _table_or_pairs(tree) if suffix == ".txt" and isinstance(tree, dict) else tree
+    if levels and not isinstance(tree, dict):
+        raise ValueError("levels names the columns of a table, but this is not a table; leave levels out")
+    paths = table_paths(tree, levels, names, notes) if isinstance(tree, dict) else edge_paths(tree)
+    _check_names(paths, bool(levels))
     return paths

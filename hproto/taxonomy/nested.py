@@ -1,76 +1,76 @@
-"""Trees written as nested YAML or JSON."""
+"""YAML, JSON and Newick as edges, or as a table where they hold records."""
 
 import json
-import warnings
+import re
 from collections.abc import Iterator
+from itertools import accumulate
 from typing import Any
 
+import newick
 import yaml
 
 from hproto._support.names import clean_name
-from hproto.taxonomy.limits import MAX_DEPTH, MAX_ENTRIES, TOO_DEEP, TOO_LONG, Names
-from hproto.taxonomy.pairs import refuse_hidden_pairs
-from hproto.taxonomy.tables import is_heading
+from hproto.taxonomy.columns import LEVELS, PATH_MARK, Column
+from hproto.taxonomy.edges import Edges
+from hproto.taxonomy.limits import TOO_DEEP, Names, check_table_size, check_tree_size
+from hproto.taxonomy.tables import Table
+
+NEWICK = (".nwk", ".newick", ".tre", ".tree")
+NESTED = (".json", ".yml", ".yaml", *NEWICK)
 
 
-def _branches(node: Any, path: Names, listed: bool = False) -> Iterator[tuple[Names, bool]]:
-    """Each class's path below a node, and whether it was a bare value. A mapping is a tuple of pairs."""
-    if len(path) > MAX_DEPTH:
-        raise ValueError(TOO_DEEP)
-    if isinstance(node, list) and node:
+def _text(value: Any) -> str:
+    """A plain value as text. Null, a list and a mapping have none."""
+    return json.dumps(value) if isinstance(value, bool) else clean_name(value) if type(value) is str else ""
+
+
+def _nodes(node: Any, path: Names, listed: bool = False) -> Iterator[Names]:
+    """The path of every node below this one. A mapping is a tuple of pairs, so that a key may come twice."""
+    if isinstance(node, list):
         for item in node:
-            if isinstance(item, list) or item in (None, "", ()):
-                raise ValueError(f"a list under {' > '.join(path) or 'the top'} has an entry with no name")
-            yield from _branches(item, path, listed=True)
-    elif isinstance(node, tuple) and node:
-        fields = dict(node)
-        if isinstance(fields.get("name"), str) and (listed or "children" in fields):
-            others = [key for key, value in node if key != "children" and isinstance(value, list | tuple)]
-            if others or len(fields) < len(node) or any("parent" in key.lower() for key in fields):
-                raise ValueError(f"{fields['name']!r} must list its members under one key, 'children'")
-            if not path and "children" not in fields and len(fields) > 1:
-                raise ValueError(
-                    f"{fields['name']!r} is a row of a table; nest the classes, or save it as CSV"
-                )
-            node = ((fields["name"], fields.get("children")),)
+            yield from _nodes(item if isinstance(item, tuple) else ((_text(item), None),), path, listed=True)
+    elif isinstance(node, tuple):
+        fields = {key.lower(): value for key, value in node}
+        names = [name for key in ("name", "label", "title", "value") if (name := _text(fields.get(key)))]
+        if names and (listed or "children" in fields):
+            nested = {key for key, value in fields.items() if isinstance(value, list | tuple)}
+            if nested - {"children"} or len(fields) < len(node) or "parent" in " ".join(fields):
+                raise ValueError(f"{names[0]!r} must list its members under one key, 'children'")
+            node = ((names[0], fields.get("children")),)
         for key, value in node:
-            yield from _branches(value, (*path, clean_name(key)))
-    elif isinstance(node, bool):
-        yield from _branches(json.dumps(node), path, listed)
-    elif node:
-        if not listed and (not path or "," in node or is_heading(path[-1])):
-            raise ValueError(
-                f"under {' > '.join(path) or 'the top'}, {node[:80]!r} is not a list such as [cat, dog]"
-            )
-        yield (*path, clean_name(node)), not listed
-    elif path:
-        yield path, False
+            parts = PATH_MARK.split(clean_name(key))
+            yield from ((*path, *parts[: end + 1]) for end in range(len(parts)))
+            yield from _nodes(value, (*path, *parts))
+    elif text := _text(node):
+        raise ValueError(f"{' > '.join([*path, text])[:200]!r} ends in no list; write 'pet: [cat, dog]'")
 
 
-def _paths(tree: Any) -> list[Names]:
-    paths = {}
-    for path, bare in _branches(tree, ()):
-        paths[path] = bare
-        if len(paths) > MAX_ENTRIES:
-            raise ValueError(TOO_LONG)
-    if lone := [": ".join(path[-2:]) for path, bare in paths.items() if bare]:
-        advice = "list the classes under their group, such as 'mammal: [cat, dog]'"
-        if len(lone) == len(paths):
-            raise ValueError(f"in {lone[0]!r}, either could be the class; {advice}")
-        warnings.warn(f"the taxonomy's {lone[0]!r} is read as a group and its class; {advice}", stacklevel=2)
-    return refuse_hidden_pairs(list(paths))
+def _is_record(node: Any) -> bool:
+    """Whether a node is a row of a table. One that holds lists must also have the keys of two levels."""
+    if not isinstance(node, tuple) or "children" in dict(node) or not any(_text(value) for _, value in node):
+        return False
+    plain = [key for key, value in node if not isinstance(value, list | tuple)]
+    return len(plain) == len(node) > 1 or sum(Column(key).kind in LEVELS for key in plain) > 1
 
 
-def json_paths(text: str) -> list[Names]:
-    """The path of each class in nested JSON. Numbers stay as they are written."""
-    try:
-        return _paths(
-            json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str, parse_constant=str)
-        )
-    except json.JSONDecodeError as error:
-        raise ValueError(f"it is not valid JSON: {error}") from error
-    except RecursionError:
-        raise ValueError(TOO_DEEP) from None
+def _records_or_nodes(document: Any) -> Table | Edges:
+    """A document's records or nodes. They may stand under one key, beside facts such as a version."""
+    records = document
+    if isinstance(document, tuple) and "children" not in dict(document):
+        lists = tuple((key, value) for key, value in document if not _text(value))
+        if len(lists) == 1 and isinstance(lists[0][1], list) and all(type(n) is tuple for n in lists[0][1]):
+            document, records = lists, lists[0][1]
+        records = dict(document).get("categories", records)  # COCO has its images and annotations too.
+    if isinstance(records, list) and records and all(map(_is_record, records)):
+        header = list(dict.fromkeys(key for record in records for key, _ in record))
+        check_table_size(len(records), len(header))
+        rows = ([_text(record.get(key)) for key in header] for record in map(dict, records))
+        return dict(enumerate([header, *rows]))
+    edges = {}
+    for path in _nodes(document, ()):
+        edges[path] = (path[:-1], path, path[-1])
+        check_tree_size(len(edges), len(path))
+    return list(edges.values())
 
 
 def _like_json(node: Any, is_value: bool = False) -> Any:
@@ -78,31 +78,50 @@ def _like_json(node: Any, is_value: bool = False) -> Any:
     if isinstance(node, yaml.SequenceNode):
         return [_like_json(item) for item in node.value]
     if isinstance(node, yaml.MappingNode):
-        if not all(isinstance(key, yaml.ScalarNode) for key, _ in node.value):
-            raise ValueError(f"a group near line {node.start_mark.line + 1} has a list for its name")
-        return tuple((key.value, _like_json(value, is_value=True)) for key, value in node.value)
-    if node is None or (is_value and not node.style and node.value in ("~", "null")):
-        return None
-    return node.value
+        return tuple((_text(key.value), _like_json(value, is_value=True)) for key, value in node.value)
+    return None if not node or (is_value and not node.style and node.value in ("~", "null")) else node.value
 
 
-def yaml_paths(text: str) -> list[Names]:
-    """The path of each class in nested YAML. Names such as ``no`` and ``1.10`` stay as they are written."""
-    loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
-    depth = names = 0
+def _yaml(text: str) -> Any:
+    loader, brackets, names = getattr(yaml, "CBaseLoader", yaml.BaseLoader), 0, 0
+    events: Iterator[Any] = yaml.parse(text, loader)
+    for event in events:  # The limits are checked before anything is built.
+        brackets += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+        line, last_line = event.start_mark.line + 1, event.end_mark.line + 1
+        if isinstance(event, yaml.AliasEvent):
+            raise ValueError(f"line {line} has an alias, but a class stands in one place only; write it out")
+        if isinstance(event, yaml.ScalarEvent):
+            names += bool(event.value)
+            if event.style in ("|", ">") or (not event.style and last_line > line):
+                raise ValueError(f"a name runs on from line {line}; write 'group:' and '- class'")
+        check_tree_size(names, brackets // 2 - 1)
+    return _like_json(yaml.compose(text, loader))
+
+
+def _newick(text: str) -> Edges:
+    """The edges of a Newick tree. An inner node with no label, or only a support value, is given a number."""
+    depths = accumulate(1 if bracket == "(" else -1 for bracket in re.findall("[()]", text))
+    check_tree_size(text.count(",") + text.count("("), max(depths, default=0))
     try:
-        events: Iterator[Any] = yaml.parse(text, loader)
-        for event in events:  # The limits are checked before anything is built.
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            line, last_line = event.start_mark.line + 1, event.end_mark.line + 1
-            if isinstance(event, yaml.AliasEvent):
-                raise ValueError(f"line {line} has an alias, but a class stands in one place only")
-            if isinstance(event, yaml.ScalarEvent):
-                names += bool(event.value)
-                if event.style in ("|", ">") or (not event.style and last_line > line):
-                    raise ValueError(f"a name runs on from line {line}; write 'group:' and '- class'")
-            if depth > 2 * MAX_DEPTH + 2 or names > MAX_ENTRIES:
-                raise ValueError(TOO_LONG if names > MAX_ENTRIES else TOO_DEEP)
-        return _paths(_like_json(yaml.compose(text, loader)))
-    except yaml.YAMLError as error:
-        raise ValueError(f"it is not valid YAML: {error}") from error
+        (root,) = newick.loads(text, strip_comments=True)
+    except ValueError as error:
+        raise ValueError(f"it is not one Newick tree such as \"((cat,'sea lion'),owl);\": {error}") from error
+    edges: Edges = []
+    for number, node in enumerate(root.walk()):
+        name = clean_name(node.unquoted_name or "")
+        unnamed = node.descendants and re.fullmatch(r"[\d./]*", name)
+        edges.append((node.ancestor or "", node, f"clade {number}" if unnamed else name))
+    return edges
+
+
+def nested_tree(text: str, suffix: str) -> Table | Edges:
+    """The tree in the text of a file. Names such as ``no`` and ``1.10`` stay as they are written."""
+    as_text: dict[str, Any] = dict.fromkeys(("parse_int", "parse_float", "parse_constant"), str)
+    try:
+        if suffix == ".json":
+            return _records_or_nodes(json.loads(text, object_pairs_hook=tuple, **as_text))
+        return _newick(text) if suffix in NEWICK else _records_or_nodes(_yaml(text))
+    except (json.JSONDecodeError, yaml.YAMLError) as error:
+        raise ValueError(f"it is not valid {suffix[1:].upper()}; correct this: {error}") from error
+    except RecursionError:
+        raise ValueError(TOO_DEEP) from None

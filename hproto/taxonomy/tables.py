@@ -1,249 +1,106 @@
-"""From the cells of a table to its levels: which row is the header, and which columns are the tree."""
+"""From a table to the path of each class."""
 
-import re
-import warnings
-from collections import Counter
+from collections.abc import Iterator
 
+from hproto._support.names import loose_name
+from hproto.taxonomy.columns import KINDS, PATH_MARK, Column
+from hproto.taxonomy.edges import Edges, edge_paths
+from hproto.taxonomy.levels import find_levels, naming_column, without_asides
 from hproto.taxonomy.limits import Names
-from hproto.taxonomy.pairs import pair_paths, refuse_hidden_pairs
 
-Rows = dict[int, list[str]]  # By row number in the file, all of one length, without empty rows.
-
-FINE = re.compile(
-    r"((sub|fine )?(class|label)|folder|product|item|model)(e?s| name)?|(common |scientific )?names?"
-    r"|species|leaf|fine|breeds?|digits?|variety"
-)
-GROUP = re.compile(
-    r"(super|sub|coarse|top|main|parent)? ?"
-    r"(group|categor(y|ie)|class|label|famil(y|ie)|order|type)(e?s| name)?"
-    r"|coarse|root|brand|make|department"
-    r"|(level|lvl|l|tier|rank)( name)?|domain|kingdom|phylum|genus|(grand)?parent( name)?|child( name)?"
-)
-NUMBERING = re.compile(r"(.* )?(id|index|idx|no|nr|number|code|row|#)|unnamed|")
-REMARKS = re.compile(
-    r"(.* )?(notes?|comments?|remarks?|description|count|total|images|photos|samples|url|date)|n"
-)
-FOOTER = re.compile(r"#.*|.*: .*|(grand )?total\b.*", re.IGNORECASE)
-CATCH_ALL = re.compile(r"others?|misc.*|unknown|general", re.IGNORECASE)
-DITTO = ('"', "''", "〃", "ditto")
 TITLE_ROWS = 10
+Table = dict[int, list[str]]  # Rows of one length, by their numbers. Row 0, if there is one, is the header.
 
 
-def _words(heading: str) -> str:
-    """A heading such as ``Level_1`` or ``classID`` in plain words: ``level``, ``class id``."""
-    if re.fullmatch(r"\w?\d\d+", heading):  # A name, such as WordNet's n01440764.
-        return heading
-    return " ".join(re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading))).lower()
+def known_header(table: Table) -> int | None:
+    """The number of the row near the top with the most known headings, if it cannot be a row of names."""
+    wide = [number for number, row in table.items() if len(set(row) - {""}) > 1][:TITLE_ROWS]
+    known = {number: sum(Column(cell).kind != "unknown" for cell in table[number]) for number in wide}
+    words = {tuple(table[number]): [Column(cell).words for cell in table[number]] for number in wide}
+    for number in sorted(wide, key=lambda number: -known[number]):
+        # Rows such as group1,class1 and group1,class2 read like headers, but differ only in their numbers.
+        unique = list(words.values()).count(words[tuple(table[number])]) == 1
+        above = {cell for other in wide[1:] if other < number for cell in table[other] if cell}
+        enough = known[number] > min(sum(map(bool, table[number])) / 2, 2)
+        if enough and unique and above.isdisjoint(table[number]):
+            return number
+    return None
 
 
-def _is_level(heading: str) -> bool:
-    return bool(FINE.fullmatch(_words(heading)) or GROUP.fullmatch(_words(heading)))
-
-
-def is_heading(cell: str) -> bool:
-    """Whether ``cell`` is a word that people put at the top of a column."""
-    words = _words(cell)
-    return bool(words and (_is_level(cell) or NUMBERING.fullmatch(words) or REMARKS.fullmatch(words)))
-
-
-def _filled(row: list[str]) -> list[str]:
-    return [cell for cell in row if cell]
-
-
-def _distinct(cells: list[str]) -> bool:
-    return all(cells) and len(set(cells)) == len(cells)
-
-
-def _take(rows: Rows, columns: list[int]) -> Rows:
-    return {number: [row[column] for column in columns] for number, row in rows.items()}
-
-
-def _split_header(rows: Rows) -> tuple[list[str], Rows]:
-    """The header and the rows below it, without titles, empty columns or repeated headers."""
-    wide = [number for number, row in rows.items() if len(_filled(row)) > 1][:TITLE_ROWS]
-    if not wide:
-        first, *names = (_filled(row)[0] for row in rows.values())
-        if not is_heading(first) or len({row.index(_filled(row)[0]) for row in rows.values()}) > 1:
-            raise ValueError(
-                f"it has one name a row and no header, but starts with {first!r}. "
-                "Head a plain list 'class' in its first row, or give each level a column with a heading"
-            )
-        return ["class"], {number: [name] for number, name in zip(list(rows)[1:], names, strict=True)}
-    known = {number: sum(map(is_heading, rows[number])) for number in wide}
-    sure = [number for number in wide if 2 * known[number] > len(_filled(rows[number]))]
-    # Rows such as group1,class1 and group1,class2 read like headers, but differ only in their numbers.
-    alike = Counter(tuple(map(_words, row)) for row in {tuple(rows[number]) for number in sure})
-    sure = [
-        number
-        for number in sure
-        if alike[tuple(map(_words, rows[number]))] == 1 or not re.search(r"\d", "".join(rows[number]))
-    ]
-    # Nor is a row the header if it shares a name with one above it, other than a title in the first.
-    above = {at: {cell for row in wide[1:] if row < at for cell in rows[row]} for at in sure}
-    sure = [at for at in sure if above[at].isdisjoint(_filled(rows[at]))]
-    top = max([wide[0], *sure], key=known.__getitem__)
-    header = rows[top]
-    body = {number: row for number, row in rows.items() if number > top and row != header}
-    quoted = f"row {top} ({', '.join(_filled(header))})"
-    if not body:
+def _columns(table: Table, wanted: set[str], notes: list[str]) -> list[Column]:
+    """The columns below the header, without titles or repeats of the header."""
+    if all(sum(map(bool, row)) == 1 for row in table.values()):  # A list of paths needs no header.
+        lines = Column("path", tuple(map("".join, table.values())))
+        tops = {parts[0] for parts in map(PATH_MARK.split, lines.cells) if len(parts) > 1}
+        if PATH_MARK.split(lines.cells[0])[0] in tops:
+            return [lines]
+    given = (n for n in list(table)[:TITLE_ROWS] if wanted and wanted <= set(map(loose_name, table[n])))
+    sure = 0 if 0 in table else next(given, known_header(table))
+    top = next((n for n in table if sum(map(bool, table[n])) > 1), min(table)) if sure is None else sure
+    header, quoted = table[top], f"row {top} ({', '.join(filter(None, table[top]))[:200]})"
+    if not (body := [row for number, row in table.items() if number > top and row != header]):
         raise ValueError(f"it needs at least two classes below its header, {quoted}")
-    if top not in sure and any(cell and cell in row for row in body.values() for cell in header):
-        raise ValueError(
-            f"it has no header: the names in {quoted} recur below. Add a row such as group,class"
-        )
-    if top != wide[0] or not (top in sure or FINE.fullmatch(_filled(header)[-1].lower())):
-        warnings.warn(
-            f"{quoted} of the taxonomy is read as its header, and no class is read from it or above it. "
-            "To make sure, start the file with a header such as group,class",
-            stacklevel=2,
-        )
-    used = [column for column in range(len(header)) if any(row[column] for row in body.values())]
-    if empty := list(filter(_is_level, header[used[-1] + 1 :])):
-        warnings.warn(
-            f"the taxonomy's column {empty[0]!r} is empty, so the classes come from the columns before it",
-            stacklevel=2,
-        )
-    for column in used[1:]:
-        if not header[column]:
-            number = next(number for number, row in body.items() if row[column])
-            raise ValueError(
-                f"{body[number][column]!r} in row {number} has no heading in the header, {quoted}. "
-                "Give each column one, remove any title above the header, and quote names that hold commas"
-            )
-    return [header[column] for column in used], _take(body, used)
+    columns = [Column(cells[0], cells[1:]) for cells in zip(header, *body, strict=True) if any(cells)]
+    if stray := [min(column.values) for column in columns[1:] if not column.heading]:
+        raise ValueError(f"{stray[0]!r} has no heading in {quoted}; add one, or quote names that hold commas")
+    known = Column(columns[-1].heading).kind in (("class",) if columns[1:] else KINDS)
+    if sure is None and (any(c.values & {*header} for c in columns) or not (known or columns[1:])):
+        raise ValueError(f"it has no header, as {quoted} holds names; add one such as group,class or class")
+    if sure is None and not known:
+        notes.append(f"{quoted} of the taxonomy is read as its header, so no class comes from it or above it")
+    return columns
 
 
-def _is_aside(header: list[str], columns: list[list[str]], column: int) -> bool:
-    """Whether a column holds remarks, or numbers either the rows or the names of another column."""
-    words, cells = _words(header[column]), columns[column]
-    if REMARKS.fullmatch(words):
-        return True
-    counting = cells in ([str(start + row) for row in range(len(cells))] for start in (0, 1))
-    groups = _is_level(header[0]) and not (FINE.fullmatch(words) and len(header) > 2)
-    if not (NUMBERING.fullmatch(words) or (column == 0 and counting and not groups)):
-        return False
-    named = [other for name, other in zip(header, columns, strict=True) if _is_level(name)]
-    return _distinct(cells) or any(
-        len(set(cells)) == len(set(other)) == len(set(zip(cells, other, strict=True))) for other in named
+def _edges(parent: Column, columns: list[Column], kept: list[Column], names: set[str]) -> Edges:
+    """The rows as edges, if the table has pairs of names, or if ``parent`` points to other rows."""
+    others = [column for column in kept if "parent" not in column.words.split()]
+    keys = [c for c in columns if c.values & parent.values and all(map(str.__ne__, c.cells, parent.cells))]
+    if parent in kept and len(kept) == 2 and len(others) == 1 and (not keys or keys[0] in others):
+        edges = [(up, child, child) for up, child in zip(parent.cells, others[0].cells, strict=True) if child]
+        if orphans := [child for up, child, _ in edges if not up and child not in parent.values]:
+            raise ValueError(f"{orphans[0]!r} has no parent; fill it in")
+        return list(edges)
+    if not keys:
+        return []
+    if len(strays := set(parent.cells) - keys[0].values) > 1:  # The top nodes share one, such as 0 or none.
+        raise ValueError(f"no row has {max(strays)!r} under {keys[0].heading!r}; add that parent's row")
+    by_images = naming_column([keys[0], *others], names, set())
+    named = [by_images] if by_images else [c for c in others if c.kind == "class"] or others or keys
+    if len(named) > 1:
+        raise ValueError(f"set levels to the column of names, one of {', '.join(c.heading for c in named)}")
+    return list(zip(parent.cells, keys[0].cells, named[0].cells, strict=True))
+
+
+def _filled_rows(levels: list[Column]) -> Iterator[list[str]]:
+    """Each row's names. A blank skips its level, unless each group is written once, as in merged cells."""
+    written_once = [column.size == sum(map(bool, column.cells)) for column in levels]
+    above, all_ranks = [""] * len(levels), all(column.rank for column in levels[:-1]) and len(levels) > 2
+    for row in map(list, filter(any, zip(*(column.cells for column in levels), strict=True))):
+        start = next(level for level, cell in enumerate(row) if cell) if written_once[0] else 0
+        row[:start] = above[:start]
+        for level in (level for level, cell in enumerate(row) if not cell and any(row[level:])):
+            may_continue = written_once[level] and above[level] and row[:level] == above[:level]
+            if (may_continue or not level) and not all_ranks:
+                advice = "which may mean the group above or none; fill it in, or move the names to the left"
+                raise ValueError(f"{','.join(row)!r} has a blank under {levels[level].heading!r}, {advice}")
+        yield list(filter(None, above := row))
+
+
+def table_paths(table: Table, levels: str | None, names: set[str], notes: list[str]) -> list[Names]:
+    """The path of each class in a table of levels, or of nodes and their parents."""
+    wanted = list(map(loose_name, levels.split(">"))) if levels else []
+    columns = _columns(table, set(wanted), notes)
+    kept = [column for heading in wanted for column in columns if loose_name(column.heading) == heading]
+    if [loose_name(column.heading) for column in dict.fromkeys(kept)] != wanted:
+        headings = ", ".join(column.heading for column in columns)
+        raise ValueError(f"levels {levels!r} must name columns once each, joined by >. They are {headings}")
+    kept = kept or without_asides(columns)
+    parent = next((column for column in columns if "parent" in column.words.split()), None)
+    if parent and len(wanted) < 2 and (edges := _edges(parent, columns, kept, names)):
+        return edge_paths(edges)
+    paths = dict.fromkeys(
+        tuple(name for cell in row for name in ([cell] if cell in names else PATH_MARK.split(cell)))
+        for row in _filled_rows(kept if levels else find_levels(columns, kept, names, notes))
     )
-
-
-def _drop_asides(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
-    """The table without its columns of row numbers, counts and notes."""
-    if _parent_column(header) is not None:
-        return header, rows
-    columns = [list(cells) for cells in zip(*rows.values(), strict=True)]
-    asides = [column for column in range(len(header)) if _is_aside(header, columns, column)]
-    last, others = len(header) - 1, [columns[at] for at in range(len(header)) if at not in asides]
-    if (
-        NUMBERING.fullmatch(_words(header[last]))
-        and not any(FINE.fullmatch(_words(heading)) for heading in header)
-        and len(set(zip(*others, strict=True))) < len(set(columns[last]))
-    ):
-        asides = [column for column in asides if column != last]  # The classes are known by their ids.
-    kept = [column for column in range(len(header)) if column not in asides]
-    for column, heading in enumerate(header):
-        parents = set(columns[column]) - {""}
-        ids = [columns[aside] for aside in asides if aside != column]
-        if "parent" in _words(heading).split() and any(parents <= set(cells) for cells in ids):
-            raise ValueError(f"the column {heading!r} holds ids; write two columns of names, parent,child")
-    levels = _take(rows, kept)
-    first: dict[Names, int] = {}
-    for number, row in levels.items():
-        twin = first.setdefault(tuple(row), number)
-        if rows[twin] != rows[number] and (any(row) or not kept):
-            raise ValueError(
-                f"rows {twin} and {number} differ only under {', '.join(repr(header[at]) for at in asides)}, "
-                "which is not read as a level. Delete one, or head the column of classes 'class'"
-            )
-    return [header[column] for column in kept], {number: row for number, row in levels.items() if any(row)}
-
-
-def _parent_column(header: list[str]) -> int | None:
-    """Which of two columns holds the parents, if this is a table of pairs."""
-    parents = [column for column, heading in enumerate(header) if "parent" in _words(heading).split()]
-    return parents[0] if len(header) == 2 and len(parents) == 1 else None
-
-
-def _coarse_first(header: list[str], rows: Rows) -> tuple[list[str], Rows]:
-    """Turn a table whose headings say that it runs fine to coarse, and refuse one that only looks so."""
-    unique = [list(row) for row in dict.fromkeys(map(tuple, rows.values()))]
-    said = FINE.fullmatch(_words(header[0])) and not FINE.fullmatch(_words(header[-1]))
-    firsts, lasts = ([_filled(row)[end] for row in unique] for end in (0, -1))
-    groups_nothing = _distinct([row[0] for row in unique])
-    if said and groups_nothing and all(map(all, unique)) and not _distinct([row[-1] for row in unique]):
-        return header[::-1], {number: row[::-1] for number, row in rows.items()}
-    advice = "the columns seem to run fine to coarse; put the coarsest first and the classes last"
-    if _distinct(firsts) and not _distinct(lasts):
-        name = Counter(lasts).most_common(1)[0][0]
-        places = [" > ".join(_filled(row)) for row in unique if _filled(row)[-1] == name]
-        raise ValueError(
-            f"{name!r} ends more than one row ({' and '.join(places[:3])}). If it is a group, {advice}"
-        )
-    finer_than_next = len(header) > 2 and not _distinct(_filled([row[1] for row in unique]))
-    if groups_nothing and (said or (len(unique) > 3 and (finer_than_next or not _is_level(header[0])))):
-        raise ValueError(
-            f"the column {header[0]!r} groups no two rows. Delete it if it numbers them; else {advice}"
-        )
-    return header, rows
-
-
-def _fill_blanks(rows: Rows) -> list[Names]:
-    """Each row's path. Blanks end a short row, or start one that continues the groups of the row above."""
-    spelt_out = not _distinct(_filled([row[0] for row in rows.values() if row[0] not in DITTO]))
-    *others, (last, cells) = rows.items()
-    if not cells[0] and len(others) > 1 and not spelt_out and all(row[0] for _, row in others):
-        warnings.warn(f"the taxonomy's row {last} starts blank, so it joins the group above", stacklevel=2)
-    paths: list[Names] = []
-    for number, row in rows.items():
-        above = paths[-1] if paths else ()
-        row = row[: max(column for column, cell in enumerate(row) if cell) + 1]
-        row = [above[at] if cell in DITTO and at < len(above) - 1 else cell for at, cell in enumerate(row)]
-        blanks = row.index(_filled(row)[0])
-        if not all(row[blanks:]) or blanks > len(above) or (blanks and spelt_out):
-            raise ValueError(
-                f"row {number} has a blank cell before {row[-1]!r}, which may mean the group above or none. "
-                "Fill it in, or move the names to the left"
-            )
-        if blanks and blanks == len(above):  # In an outline, a group has a row to itself.
-            paths.pop()
-        paths.append((*above[:blanks], *row[blanks:]))
-    return paths
-
-
-def _level_paths(header: list[str], rows: Rows) -> list[Names]:
-    """The path of each class in a table with a column a level."""
-    if len(header) < 2:
-        return [tuple(row) for row in rows.values()]
-    header, rows = _coarse_first(header, rows)
-    paths = list(dict.fromkeys(_fill_blanks(rows)))
-    if len({path[: len(header) - 1] for path in paths}) == len(paths):
-        doubt = (
-            f"the last column, {header[-1]!r}, divides nothing further. "
-            "Head it 'class' if it names the classes, or else 'notes'"
-        )
-        after_classes, known = FINE.fullmatch(_words(header[-2])), _is_level(header[-1])
-        if after_classes and not known:
-            raise ValueError(doubt)
-        if len(paths) > 3 and (not known or (after_classes and header[-1].lower() != "class")):
-            warnings.warn(f"in the taxonomy, {doubt}", stacklevel=2)
-    if remarks := [path[0] for path in paths if len(path) == 1 and FOOTER.fullmatch(path[0])]:
-        warnings.warn(f"the taxonomy's row {remarks[0]!r} is read as a class", stacklevel=2)
-    for level in range(1, len(header) - 1):
-        links = {path[level - 1 : level + 1] for path in paths if len(path) > level + 1}
-        links = {link for link in links if not CATCH_ALL.fullmatch(link[1])}
-        if len(links) == len({link[0] for link in links}) > len({link[1] for link in links}):
-            warnings.warn(
-                f"the taxonomy's column {header[level]!r} looks coarser than {header[level - 1]!r}, "
-                "but the columns are read coarse to fine",
-                stacklevel=2,
-            )
-    return paths
-
-
-def table_paths(rows: Rows) -> list[Names]:
-    """The path of each class in a table of levels, or of parents and children."""
-    header, rows = _drop_asides(*_split_header(rows))
-    if (parent := _parent_column(header)) is not None:
-        return pair_paths({number: (row[parent], row[1 - parent]) for number, row in rows.items()})
-    return refuse_hidden_pairs(_level_paths(header, rows), headed=all(map(_is_level, header)))
+    groups = {path[:end] for path in {path[:-1] for path in paths} for end in range(1, len(path) + 1)}
+    return [path for path in paths if path not in groups]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
@@ -45,7 +46,7 @@ class Taxonomy:
         name, count = Counter(self.classes).most_common(1)[0]
         if count > 1:
             places = " and ".join([" > ".join(path) for path in self.paths if path[-1] == name][:5])
-            raise ValueError(f"the class {name!r} stands in more than one place: {places}")
+            raise ValueError(f"the class {name!r} stands in more than one place: {places}; keep one")
         parents = {path[:-1] for path in self.paths}
         groups = {path[:level] for path in parents for level in range(1, len(path) + 1)}
         for path in self.paths:
@@ -53,22 +54,20 @@ class Taxonomy:
                 raise ValueError(f"{' > '.join(path)} is both a class and a group of other classes")
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str]) -> Taxonomy:
+    def load(cls, source: str | os.PathLike[str], levels: str | None = None) -> Taxonomy:
         """Read ``cifar100``, ``cub200``, ``cub200-corrected``, ``digits`` or a taxonomy file.
 
+        Args:
+            source: A built-in name or a path.
+            levels: A table's columns, coarse to fine, such as ``"order > family > species"``.
+
         Raises:
-            ValueError: With the file and the cause, if it does not hold a tree.
+            ValueError: With the file and the cause, if it does not hold a tree or its levels are in doubt.
         """
-        if source == "cub200-corrected":
-            published = cls.load("cub200").paths
-            return cls(tuple(KITTIWAKE if path[-1] == KITTIWAKE[-1] else path for path in published))
-        file = FACTS / f"{source}_taxonomy.csv" if source in BUILT_IN else Path(source).expanduser()
-        if not file.is_file():
-            raise ValueError(f"taxonomy {str(source)!r} is neither a file nor one of {', '.join(BUILT_IN)}")
-        try:
-            return cls(tuple(read_paths(file)))
-        except (OSError, ValueError) as error:
-            raise ValueError(f"{file}: {error}") from error
+        tree, notes = read_taxonomy(source, levels)
+        for note in notes:
+            warnings.warn(note, stacklevel=2)
+        return tree
 
     @property
     def classes(self) -> list[str]:
@@ -123,8 +122,32 @@ class Taxonomy:
         return Taxonomy(tuple(by_name[name] for name in names))
 
 
+def _with_kittiwake_among_gulls(tree: Taxonomy) -> Taxonomy:
+    """Correct any levels of ``cub200``, in which the kittiwake has a family to itself."""
+    (published,) = (path for path in Taxonomy.load("cub200").paths if path[-1] == KITTIWAKE[-1])
+    corrected = dict(zip(published, KITTIWAKE, strict=True))
+    paths = (
+        tuple(map(corrected.__getitem__, path)) if path[-1] in published[1:] else path for path in tree.paths
+    )
+    return Taxonomy(tuple(dict.fromkeys(paths)))
+
+
 def read_taxonomy(
     source: str | os.PathLike[str], levels: str | None = None, names: Collection[str] | None = None
 ) -> tuple[Taxonomy, list[str]]:
-    """A run's tree, and notes for its record on how the file was read."""
-    return Taxonomy.load(source), []
+    """A run's tree, and notes for its record on how the file was read.
+
+    ``names`` are those that could be the classes of the run's images. Unless ``levels`` is given, a table's
+    classes come from the column that holds them.
+    """
+    notes: list[str] = []
+    if source == "cub200-corrected":
+        published, notes = read_taxonomy("cub200", levels, names)
+        return _with_kittiwake_among_gulls(published), notes
+    file = FACTS / f"{source}_taxonomy.csv" if source in BUILT_IN else Path(source).expanduser()
+    if not file.is_file():
+        raise ValueError(f"taxonomy {str(source)!r} is neither a file nor one of {', '.join(BUILT_IN)}")
+    try:
+        return Taxonomy(tuple(read_paths(file, levels, set(names or ()), notes))), notes
+    except (OSError, ValueError) as error:
+        raise ValueError(f"{source if source in BUILT_IN else file}: {error}") from error

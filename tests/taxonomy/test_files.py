@@ -54,14 +54,17 @@ def workbook(rows, merge=(), before=None):
     return "tree.xlsx"
 
 
-def named(tree):
+def named(tree, key="name"):
     """The form that D3 and anytree write."""
     if isinstance(tree, list):
-        return [{"name": name, "size": 3} for name in tree]
-    return [{"name": name, "children": named(below)} for name, below in tree.items()]
+        return [{key: name, "size": 3} for name in tree]
+    return [{key: name, "children": named(below, key)} for name, below in tree.items()]
 
 
 CSV = table(ROWS)
+IDS = {"life": "", **{child: 10 + number for number, (_, child) in enumerate(PAIRS)}}
+NODES = [(IDS[child], IDS[parent], child) for parent, child in PAIRS]
+RECORDS = [{"id": 3 * n, **dict(zip(HEADER, path, strict=True))} for n, path in enumerate(PATHS)]
 SAME_TREE = {
     "plain.csv": CSV,
     "plain.tsv": table(ROWS, "\t"),
@@ -77,22 +80,41 @@ SAME_TREE = {
     "padded.csv": table(ROWS, " ,  ", "\xa0\n"),
     "quoted.csv": table([[f'"{cell}"' for cell in row] for row in ROWS], ", "),
     "decomposed accents.csv": unicodedata.normalize("NFD", CSV),
-    "title.csv": "My classes,,\nSecond draft\n\n" + CSV,
+    "title.csv": "My classes, 2024,\nSecond draft\n\n" + CSV,
     "indented.csv": table([("", *row) for row in ROWS]),
     "two tables joined.csv": CSV + CSV,
-    "pasted.csv": f"```csv\n{CSV}```\n",
+    "comments.csv": "# Trees, and others\n" + CSV.replace("plant", "#plant,tree,elm\n#\nplant", 1),
+    "commented header.csv": "# " + CSV,
+    "numbered.csv": table([("#", *HEADER), *((n + 1, *path) for n, path in enumerate(PATHS))]),
+    "zero-width.csv": CSV.replace("mammal", "mam\u200bmal\ufeff", 1),
+    "windows.csv": table(ROWS, ";", "\r\n").encode("cp1252"),
+    "unicode text.txt": table(ROWS, "\t", "\r\n").encode("utf-16"),
+    "tab-delimited.txt": table([["My classes"], *ROWS], "\t", "\r\n").encode("cp1252"),
+    "rows for groups.csv": table([HEADER, ["animal"], ("animal", "mammal"), *PATHS, ("plant", "tree")]),
+    "a row per photo.csv": table([("file", *HEADER), *((f"{n}.jpg", *p) for n, p in enumerate(PATHS * 2))]),
+    "paths.txt": "#Version 2\nanimal\n" + table(PATHS, " > "),
+    "paths.csv": table(PATHS, " > "),
+    "headed paths.csv": "category path\n" + table(PATHS, ">"),
+    "paths and classes.csv": table([("where", "product"), *((" > ".join(p[:2]), p[2]) for p in PATHS)]),
+    "paths.json": json.dumps([" > ".join(path) for path in PATHS]),
+    "ids.csv": table([("id", "parent_id", "name"), *NODES]),
+    "ids from zero.csv": table([("Name", "ID", "Parent"), *((n, i, p or 0) for i, p, n in NODES)]),
+    "ids.json": json.dumps([{"id": i, "parentId": p or None, "title": n} for i, p, n in NODES]),
+    "records.json": json.dumps(RECORDS),
+    "records.yml": yaml.safe_dump({"version": 2, "classes": RECORDS}, sort_keys=False),
+    "child first.txt": table((pair[::-1] for pair in PAIRS), "\t"),
+    "newick.nwk": "(((cat:1,'sea lion':9)mammal,(émeu)bird)animal:0.5,\n((oak,ash[&x=1])tree)plant)life;\n",
     "pandas index.csv": pd.DataFrame(PATHS, columns=HEADER).to_csv(),
     "ids and notes.csv": table(
         [("class_id", *HEADER, "Notes"), *((7 * n, *path, "rare" * (n == 1)) for n, path in enumerate(PATHS))]
     ),
     "merged.csv": "kingdom,group,class\nanimal,mammal,cat\n,,sea lion\n,bird,émeu\nplant,tree,oak\n,,ash",
     "outline.csv": "l1,l2,l3\nanimal\n,mammal\n,,cat\n,,sea lion\n,bird\n,,émeu\nplant\n,tree\n,,oak\n,,ash",
-    "ditto marks.csv": CSV.replace("plant,tree,ash", "〃,〃,ash"),
     "fine to coarse.csv": table(row[::-1] for row in ROWS),
     "pairs.csv": table([("parent", "child"), *PAIRS]),
     "pairs and a root.csv": table([("Parent", "Child"), ("", "life"), *PAIRS], ";"),
     "child first.csv": table([("child", "parent"), *(pair[::-1] for pair in PAIRS)]),
-    "pairs.txt": "# My classes\n\n" + table(PAIRS, "\t", "\r\n"),
+    "pairs.txt": "#My classes\n\n" + table(PAIRS, "\t", "\r\n"),
     "headed pairs.txt": table([("parent", "child"), *PAIRS], "\t"),
     "two roots.txt": table([pair for pair in PAIRS if "life" not in pair], "\t"),
     "nested.yml": yaml.safe_dump(NESTED, sort_keys=False),
@@ -100,6 +122,7 @@ SAME_TREE = {
     "key twice.yml": "animal: {mammal: [cat, sea lion]}\nanimal: {bird: [émeu]}\nplant: {tree: [oak, ash]}",
     "nested.json": "\ufeff" + json.dumps(NESTED),
     "named nodes.json": json.dumps(named(NESTED)),
+    **{f"{key} nodes.json": json.dumps(named(NESTED, key)) for key in ("label", "title", "value")},
 }
 
 
@@ -124,16 +147,51 @@ def test_whole_numbers_in_a_workbook_are_names_without_a_decimal_point():
     assert Taxonomy.load(workbook(rows)).paths == (("a", "1"), ("a", "10"), ("5", "007"), ("5", "NA"), ("2",))
 
 
-@pytest.mark.parametrize("cell", [1.10, datetime.datetime(2024, 3, 1), False])
-def test_a_name_that_a_spreadsheet_may_have_rewritten_is_pointed_out(cell):
-    with pytest.warns(UserWarning, match=f"'{cell}'.*format it as text"):
-        Taxonomy.load(workbook([*ROWS, ("plant", "tree", cell)]))
-
-
-@pytest.mark.parametrize("cell", ["#N/A", '=LOWER("Elm")'])
-def test_a_cell_without_a_value_does_not_lose_its_class(cell):
-    with pytest.raises(ValueError, match="tree.xlsx: row 7 has an error, or a formula with no value"):
+@pytest.mark.parametrize("cell", [1.10, datetime.datetime(2024, 3, 1), False, "#N/A", '=LOWER("Elm")'])
+def test_a_name_that_a_spreadsheet_rewrote_or_lost_is_refused(cell):
+    with pytest.raises(ValueError, match="tree.xlsx: .*plant > bush > #.*Type the name as text"):
         Taxonomy.load(workbook([*ROWS, ("plant", "bush", cell)]))
+    beside = [(*HEADER, "notes"), *((*path, cell) for path in PATHS)]
+    assert Taxonomy.load(workbook(beside)).paths == PATHS
+
+
+def test_a_number_is_read_as_its_format_shows_it():
+    book = openpyxl.load_workbook(workbook([("group", "class"), ("a", 7), ("a", 1.1), ("b", 12)]))
+    book.active["B2"].number_format, book.active["B3"].number_format = "000", "0.00"
+    book.save("tree.xlsx")
+    assert Taxonomy.load("tree.xlsx").classes == ["007", "1.10", "12"]
+    book.active["B4"].number_format = '"A"000'
+    book.save("tree.xlsx")
+    with pytest.raises(ValueError, match="B4"):
+        Taxonomy.load("tree.xlsx")
+
+
+def test_a_hidden_sheet_is_not_read():
+    book = openpyxl.load_workbook(workbook(ROWS))
+    old = book.create_sheet("Old", 0)
+    for row in [("group", "class"), ("a", "x"), ("a", "y")]:
+        old.append(row)
+    old.sheet_state, book.active = "hidden", 1
+    book.save("tree.xlsx")
+    assert Taxonomy.load("tree.xlsx").paths == PATHS
+
+
+def test_coco_categories_are_a_table():
+    categories = [{"id": n, "name": p[2], "supercategory": p[1], "skeleton": []} for n, p in enumerate(PATHS)]
+    coco = {"info": {"year": 2024}, "images": [{"id": 1, "file_name": "1.jpg"}], "categories": categories}
+    assert load("coco.json", json.dumps(coco)).paths == tuple(path[1:] for path in PATHS)
+
+
+def test_nodes_may_stand_under_one_key():
+    tree = load("tree.json", json.dumps({"version": 1, "items": named(NESTED, "value")}))
+    assert tree.cost_matrix().tolist() == COST
+
+
+@pytest.mark.parametrize("label", ["", "100", "0.95/100"])
+def test_newick_counts_edges_and_keeps_unnamed_clades_apart(label):
+    tree = load("tree.tre", f"((a_b:9,c:0.1){label}:3,(d,e){label},f);")
+    assert tree.classes == ["a_b", "c", "d", "e", "f"]
+    assert tree.cost_matrix()[0].tolist() == [0, 2, 4, 4, 3]
 
 
 TRICKY = ["NA", "None", "no", "007", "1.10", "null", "true", "1e3", "<b>", "$x$", "=1+1"]
@@ -188,31 +246,19 @@ def test_names_are_not_taken_for_headings_or_row_numbers(name, content, paths):
     ("content", "doubt", "classes"),
     [
         ("Gruppe;Klasse\na;x\na;y", r"row 1 \(Gruppe, Klasse\).*read as its header", "xy"),
-        ("stone,flint\na,x\na,y", r"row 1 \(stone, flint\).*no class is read from it", "xy"),
-        ("Birds, 2024\ngroup,class\na,x\na,y", r"row 2 \(group, class\).*read as its header", "xy"),
-        ("family,species,name\na,p,w\na,q,x\nb,r,y\nb,s,z", "'name', divides nothing further", "wxyz"),
-        ("group,class,count\na,x,1\na,y,2\nTotal,,3", "'Total' is read as a class", ["x", "y", "Total"]),
-        ("order,family,species\na,x,\na,y,", "'species' is empty", "xy"),
-        ("family,order,species\na,p,w\nb,p,x\nc,q,y\nc,q,z", "'order' looks coarser than 'family'", "wxyz"),
-        ("group,class\na,x\na,y\nx,w\ny,z", "a group and a class named 'x'.*parent,child", "xywz"),
+        ("stone,flint\na,x\na,y", r"row 1 \(stone, flint\).*no class comes from it", "xy"),
     ],
 )
-def test_a_doubtful_reading_comes_with_a_warning(content, doubt, classes):
+def test_a_header_of_unknown_words_is_pointed_out(content, doubt, classes):
     with pytest.warns(UserWarning, match=doubt):
         assert load("tree.csv", content).classes == list(classes)
-
-
-def test_a_value_that_is_not_in_a_list_comes_with_a_warning():
-    with pytest.warns(UserWarning, match="'bird: owl' is read as a group and its class"):
-        assert load("tree.yml", "bird: owl\npet: [cat]").paths == (("bird", "owl"), ("pet", "cat"))
 
 
 REFUSED = {
     "no header.csv": (table(PATHS), r"no header.*\(animal, mammal, cat\)"),
     "no header, numbered.csv": ("group1,class1\ngroup1,class2\ngroup2,class3", "no header"),
-    "list.csv": ("cat\ndog\nowl", "no header, but starts with 'cat'"),
-    "latin.csv": (CSV.encode("cp1252"), "not UTF-8"),
-    "utf16.txt": (table(PAIRS, "\t").encode("utf-16"), "not UTF-8"),
+    "list.csv": ("cat\ndog\nowl", "no header, as row 1 .cat. holds names"),
+    "binary.csv": (b"PK\x03\x04\x00\x00\x81", "not text"),
     "empty.csv": ("\n\n", "empty"),
     "header alone.csv": ("group,class\n", "at least two classes"),
     "one class.csv": ("group,class\nmammal,cat", r"at least two classes.*'cat'"),
@@ -220,12 +266,14 @@ REFUSED = {
     "empty.yml": ("", "at least two classes"),
     "two places.csv": (CSV + "plant,tree,cat", "animal > mammal > cat and plant > tree > cat"),
     "two places.json": ('{"a": ["x", "y"], "b": ["x"]}', "a > x and b > x"),
-    "group as class.csv": (CSV + "plant,tree", "plant > tree is both a class and a group"),
-    "reversed.csv": (table([("l1", "l2", "l3"), *(path[::-1] for path in PATHS)]), "fine to coarse"),
-    "reversed, short.csv": ("class,group,kingdom\ncat,mammal,animal\nowl,animal\nrock", "fine to coarse"),
-    "gap.csv": (CSV + "plant,,moss", "row 7 has a blank cell before 'moss'"),
-    "blank group.csv": (CSV + ",,rock", "row 7 has a blank cell before 'rock'"),
-    "unquoted comma.csv": (CSV + "plant,tree,elm, wych", "'wych' in row 7 has no heading"),
+    "reversed.csv": (table([("l1", "l2", "l3"), *(path[::-1] for path in PATHS)]), '"l3 > l2 > l1"'),
+    "reversed, short.csv": (
+        "class,group,kingdom\ncat,mammal,animal\nowl,animal\nrock",
+        "levels are in doubt",
+    ),
+    "gap.csv": ("l1,l2,l3\na,b,x\na,,y", "'a,,y' has a blank under 'l2'"),
+    "blank group.csv": (CSV + ",,rock", "',,rock' has a blank under 'kingdom'"),
+    "unquoted comma.csv": (CSV + "plant,tree,elm, wych", "'wych' has no heading"),
     "open quote.csv": (CSV + 'plant,tree,"elm\nplant,tree,fir', "quotation mark"),
     "line break.csv": (CSV + 'plant,tree,"elm\nplant,tree,fir"', "line break"),
     "letter case.csv": (CSV + "Plant,tree,elm", "'plant' and 'Plant' look like one"),
@@ -233,27 +281,37 @@ REFUSED = {
     "letter case.txt": ("r a\nr b\nA x\nA y", "'A' has no parent, but 'a' has one"),
     "extra column.csv": (
         "group,class,colour\na,w,red\na,x,red\nb,y,tan\nb,z,red",
-        "'colour', divides nothing",
+        "'colour' does not nest",
     ),
-    "parent ids.csv": ("id,name,parent_id\n1,animal,\n2,cat,1\n3,dog,1", "'parent_id' holds ids"),
+    "lost parent.csv": ("id,name,parent_id\n1,animal,\n2,cat,1\n3,dog,7", "no row has '7' under 'id'"),
+    "two names.csv": ("id,parent,en,de\n5,,a,b\n6,5,c,d\n7,5,e,f", "set levels to .* one of en, de"),
+    "twin nodes.csv": ("id,parent,name\n5,,a\n6,5,b\n7,5,b\n8,6,x\n9,7,y", "under 'a' have one name"),
+    "hidden pairs.csv": ("group,class\na,x\na,y\nx,w\nx,z", "'x' is both a group and a class"),
+    "pasted.csv": (f"```csv\n{CSV}```\n", "stray mark"),
+    "ditto marks.csv": (CSV.replace("plant,tree,ash", "〃,〃,ash"), "stray mark"),
+    "error.csv": (CSV + "plant,#N/A,elm", "#N/A"),
+    "total.csv": ("group,class,count\na,x,1\na,y,2\nTotal,,3", "'Total'"),
+    "ids before paths.txt": ("path\n1 - a\n2 - a > b\n3 - a > c\n4 - d > e", "ids"),
+    "bare value.yml": ("bird: owl\npet: [cat]", "'bird > owl' ends in no list"),
+    "open.nwk": ("((a,b),c;", "not one Newick tree"),
+    "two trees.nwk": ("(a,b);(a,c);", "not one Newick tree"),
+    "unnamed leaf.nwk": ("((a,),c);", "is empty"),
     "hidden pairs.yml": ("life: [animal, plant]\nanimal: [cat]\nplant: [oak]", "headed parent,child"),
-    "cycle.txt": ("r x\nr y\na b\nb c\nc a", "cycle: a > b > c > a"),
-    "own parent.csv": ("parent,child\nfish,fish\nfish,eel", "cycle: fish > fish"),
+    "cycle.txt": ("r x\nr y\na b\nb c\nc a", "b, c, a form a cycle"),
+    "own parent.csv": ("parent,child\nfish,fish\nfish,eel", "fish form a cycle"),
     "two parents.txt": ("r a\nr b\na x\nb x", "'x' has two parents, 'a' and 'b'"),
-    "child first.txt": (table((pair[::-1] for pair in PAIRS), "\t"), "written 'child parent'"),
     "spaces.txt": (table(PAIRS, " "), r"line 4 \(mammal sea lion\).*Put a tab"),
     "numbered list.txt": ("1 cat\n2 dog\n3 owl\n4 oak", "a list rather than"),
-    "orphan.csv": ("parent,child\na,x\na,y\n,z", "'z' in row 4 has no parent"),
-    "class to group.yml": ("cat: mammal\nowl: bird", "either could be the class"),
-    "no brackets.yml": ("mammal: cat, dog\nbird: [owl]", "'cat, dog' is not a list"),
+    "orphan.csv": ("parent,child\na,x\na,y\n,z", "'z' has no parent"),
+    "class to group.yml": ("cat: mammal\nowl: bird", "'cat > mammal' ends in no list"),
+    "no brackets.yml": ("mammal: cat, dog\nbird: [owl]", "cat, dog' ends in no list"),
     "no dashes.yml": ("mammal:\n  cat\n  dog\nbird: [owl]", "runs on from line 2"),
     "alias.yml": ("a: &same [x, y]\nb: *same", "line 2 has an alias"),
-    "broken.yml": ("a: [x, y", "not valid YAML"),
+    "broken.yml": ("a: [x, y", "not valid YML"),
     "broken.json": ('{"a": ["x", "y",]}', "not valid JSON"),
     "other key.json": ('[{"name": "a", "items": ["x", "y"]}]', "'a' must list its members under"),
-    "records.json": ('[{"name": "x", "group": "a"}, {"name": "y", "group": "b"}]', "'x' is a row of a table"),
     "renamed.xlsx": (CSV, "not an .xlsx workbook"),
-    "tree.xls": (CSV, "ends in one of .csv, .tsv, .xlsx"),
+    "tree.xls": (CSV, "ends in one of .csv, .tsv, .txt, .xlsx"),
 }
 
 
@@ -270,6 +328,9 @@ TOO_MUCH = {
     "columns.csv": (lambda: "a," * 1000 + "a", "1,000 columns"),
     "deep.csv": (lambda: table([["class"] * 65, ["a"] * 65, ["a"] * 64 + ["b"]]), "64 levels"),
     "deep.txt": (lambda: "".join(f"a{n} a{n + 1}\n" for n in range(5000)), "64 levels"),
+    "deep.nwk": (lambda: "(a," * 5000 + "b" + ")" * 5000, "64 levels"),
+    "long.nwk": (lambda: "(" + "a," * 200_001 + "b);", "limit is 100,000 classes"),
+    "long.json": (lambda: json.dumps([{"group": "a", "class": "b"}] * 200_002), "limit is 100,000 classes"),
     "deep.json": (lambda: '{"a":' * 5000 + "[]" + "}" * 5000, "64 levels"),
     "deep.yml": (lambda: "{a: " * 5000 + "[]" + "}" * 5000, "64 levels"),
 }
@@ -323,10 +384,10 @@ def test_the_published_trees_of_barz_and_denzler(name, classes, total, largest):
     assert (len(cost), cost.sum(), cost.max()) == (classes, total, largest)
 
 
-def test_the_manual_shows_one_tree_in_three_forms():
-    manual = (Path(__file__).parents[2] / "book/manual/data.md").read_text(encoding="utf-8")
+def test_the_manual_shows_one_tree_in_four_forms():
+    manual = (Path(__file__).parents[2] / "book/manual/taxonomies.md").read_text(encoding="utf-8")
     examples = re.findall(r"```(?:text|yaml)\n(.*?)```", manual, re.DOTALL)
-    for name, example in zip(("tree.csv", "tree.txt", "tree.yml"), examples, strict=True):
+    for name, example in zip(("tree.csv", "tree.txt", "tree.yml", "tree.nwk"), examples, strict=True):
         tree = load(name, example)
         assert tree.classes == ["cat", "dog", "owl", "oak"]
         assert tree.cost_matrix()[0].tolist() == [0, 2, 4, 5]
@@ -347,12 +408,12 @@ def test_a_first_column_of_labels_does_not_flatten_the_tree():
     numbered = [(number, *path) for number, path in enumerate(ANIMALS)]
     assert load("tree.csv", "label,superclass,class\n" + table(numbered)).paths == ANIMALS
     named = [(f"{path[-1]}us", *path) for path in ANIMALS]
-    with pytest.raises(ValueError, match="'scientific name' groups no two rows"):
+    with pytest.raises(ValueError, match="levels are in doubt"):
         load("tree.csv", "scientific name,family,common name\n" + table(named))
 
 
 def test_a_table_that_could_run_either_way_is_not_turned_round():
-    with pytest.raises(ValueError, match="fine to coarse"):
+    with pytest.raises(ValueError, match="levels are in doubt"):
         load("tree.csv", "class,type\nmammal,cat\nbird,owl\n")
 
 
@@ -360,15 +421,3 @@ def test_a_row_that_reads_like_a_header_loses_no_class_above_it():
     with pytest.warns(UserWarning, match="row 1"):
         tree = load("tree.csv", "this,that\nroot,tip\nstem,bud\nroot,leaf\nstem,bark\n")
     assert tree.classes == ["tip", "bud", "leaf", "bark"]
-
-
-@pytest.mark.parametrize(
-    ("content", "doubt"),
-    [
-        ("group,class\nmammal,cat\nbird,owl\n,background\n", "row 4 starts blank"),
-        ("family,order,species\nFelidae,Carnivora,cat\nCanidae,Carnivora,dog\n", "looks coarser"),
-    ],
-)
-def test_a_likely_slip_is_pointed_out(content, doubt):
-    with pytest.warns(UserWarning, match=doubt):
-        load("tree.csv", content)

@@ -1,0 +1,52 @@
+"""A table's column: what its heading says that it holds, and how it nests in another."""
+
+import re
+
+RANKS = ("domain", "kingdom", "phylum", "class", "order", "family", "tribe", "genus", "species")
+PREFIXES = ("super", "", "sub", "infra")
+RANK = rf"(?:taxon )?({'|'.join(PREFIXES)}) ?({'|'.join(RANKS)})(?: name)?"
+KINDS = {
+    "class": r"((sub|fine )?(class|label)|folder|product|item|model)(e?s| name)?|leaf|fine|breeds?|digits?"
+    r"|(common |scientific |vernacular )?names?|variety|(taxon )?species( name)?",
+    "group": r"((super|sub|coarse|top|main|parent)? ?(group|categor(y|ie)|class|label|famil(y|ie)|order|type)"
+    rf"|level|lvl|l|tier|rank|(grand)?parent|child)(e?s| name)?|coarse|root|brand|make|department|{RANK}",
+    "id": r"(.* )?(id|index|idx|no|nr|number|code|key|row)|#|unnamed",
+    "remark": r"(.* )?(notes?|comments?|remarks?|description|count|total|images?|photos?|samples|url|date"
+    r"|file ?(name)?|path|split|taxon rank|iconic taxon name)|n",
+    "attribute": r"colou?r|size|annotator|author|.* by",
+}
+LEVELS, ASIDES = ("class", "group"), ("id", "remark")
+PATH_MARK = re.compile(r"\s+>\s+|(?<=\w\w)>(?=[^\W\d])")
+
+
+class Column:
+    """A heading and its cells. Its kind is one of ``KINDS``, or unknown. Paths such as ``A > B`` group."""
+
+    def __init__(self, heading: str, cells: tuple[str, ...] = ()) -> None:
+        self.heading, self.cells, self.values = heading, cells, set(cells) - {""}
+        self.size = len(self.values)
+        # Level_1, classID and Name (str) become level, class id and name. WordNet's n01440764 stays whole.
+        spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|\(.*\)", " ", heading).lower()
+        self.words = " ".join(re.findall(r"^\w?\d\d+$|^#$|[^\W\d_]+", spaced))
+        self.kind = next((kind for kind in KINDS if re.fullmatch(KINDS[kind], self.words)), "unknown")
+        rank = re.fullmatch(RANK, self.words)
+        self.rank: tuple[int, ...] = (RANKS.index(rank[2]), PREFIXES.index(rank[1])) if rank else ()
+        self.has_paths = 4 * sum(bool(PATH_MARK.search(value)) for value in self.values) > self.size
+        if self.has_paths and (self.kind == "unknown" or self.words.endswith("path")):
+            self.kind = "group"
+
+    def divides(self, other: "Column") -> bool:
+        """Whether it tells apart rows that are alike in the other column."""
+        return len(set(zip(self.cells, other.cells, strict=True))) > len(set(other.cells))
+
+    def mirrors(self, other: "Column") -> bool:
+        """Whether both columns group the rows in the same way, as a name and its id do."""
+        return self.size == other.size and not self.divides(other) and not other.divides(self)
+
+    def crossing(self, upper: "Column") -> str:
+        """Describe a name that stands under two names of ``upper``. Empty if it nests in that column."""
+        parents: dict[str, str] = {}
+        for name, parent in filter(all, zip(self.cells, upper.cells, strict=True)):
+            if parents.setdefault(name, parent) != parent and not re.match("(?i)others?$|misc|unknown", name):
+                return f"{name!r} stands under both {parents[name]!r} and {parent!r}"
+        return ""
