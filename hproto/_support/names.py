@@ -11,7 +11,7 @@ INVISIBLE = re.compile("[\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 def clean_name(name: str) -> str:
     """A name without padding or invisible marks, and with accents spelt one way on every system."""
-    return unicodedata.normalize("NFC", INVISIBLE.sub("", name)).strip()
+    return unicodedata.normalize("NFC", INVISIBLE.sub("", name).replace("\xa0", " ")).strip()
 
 
 def loose_name(name: str) -> str:

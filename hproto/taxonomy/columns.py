@@ -35,9 +35,10 @@ class Column:
         if self.has_paths and (self.kind == "unknown" or self.words.endswith("path")):
             self.kind = "group"
 
-    def divides(self, other: "Column") -> bool:
-        """Whether it tells apart rows that are alike in the other column."""
-        return len(set(zip(self.cells, other.cells, strict=True))) > len(set(other.cells))
+    def divides(self, *others: "Column") -> bool:
+        """Whether it tells apart rows that are alike in the other columns."""
+        rows = set(zip(self.cells, *(other.cells for other in others), strict=True))
+        return len(rows) > len({row[1:] for row in rows})
 
     def mirrors(self, other: "Column") -> bool:
         """Whether both columns group the rows in the same way, as a name and its id do."""

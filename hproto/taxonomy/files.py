@@ -3,7 +3,6 @@
 import io
 import re
 import zipfile
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,7 @@ import pandas as pd
 
 from hproto._support.names import clean_name, loose_name
 from hproto._support.text import decode_text
-from hproto.taxonomy.columns import Column
+from hproto.taxonomy.columns import PATH_MARK, Column
 from hproto.taxonomy.edges import Edges, edge_paths
 from hproto.taxonomy.limits import MAX_BYTES, Names, check_table_size
 from hproto.taxonomy.nested import NESTED, nested_tree
@@ -23,7 +22,7 @@ COMMENT = re.compile(r"#(?!\d|[0-9a-fA-F]{6}$|N/A|[A-Z/0]+[!?])")  # Not #1, a c
 NOT_A_NAME = re.compile(r"|.*\n.*|#N/A|#[A-Z/0]+[!?].*|```.*|〃", re.DOTALL)
 
 
-def _table(cells: Iterable[Iterable[str]]) -> Table:
+def _table(cells: list[list[str]]) -> Table:
     """The rows by their numbers, without empty rows and comments. A header may start with ``#``."""
     table = {}
     for number, row in enumerate((list(map(clean_name, row)) for row in cells), start=1):
@@ -43,7 +42,7 @@ def _delimited(text: str, marks: str) -> Table:
     check_table_size(len(lines), width)
     options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
     try:
-        return _table(pd.read_csv(io.StringIO(text), sep=mark, names=range(width), **options).values)
+        return _table(list(pd.read_csv(io.StringIO(text), sep=mark, names=range(width), **options).values))
     except pd.errors.ParserError as error:
         raise ValueError(f"a quotation mark is never closed; close or remove it ({error})") from error
 
@@ -71,13 +70,17 @@ def _workbook(file: Path, notes: list[str]) -> Table:
     if len(sheets) > 1:
         notes.append(f"of the taxonomy's sheets, only {sheet.title!r} is read")
     check_table_size(sheet.max_row, sheet.max_column)
-    return _table(map(_shown, *row) for row in zip(sheet.rows, formulas[sheet.title].rows, strict=False))
+    cells = [list(map(_shown, *row)) for row in zip(sheet.rows, formulas[sheet.title].rows, strict=False)]
+    for left, top, _, bottom in (area.bounds for area in sheet.merged_cells):
+        for row in cells[top:bottom]:
+            row[left - 1] = cells[top - 1][left - 1]
+    return _table(cells)
 
 
-def _table_or_pairs(table: Table) -> Table | Edges:
+def _table_or_pairs(table: Table, wanted: list[str]) -> Table | Edges:
     """A ``.txt`` file holds a path on each line, a table with tabs, or pairs of a parent and a child."""
     cells = {number: list(filter(None, row)) for number, row in table.items()}
-    if Column("", tuple(row[0] for row in cells.values())).has_paths:
+    if any(PATH_MARK.search(row[0]) or (row[1:] and loose_name(row[0]) in wanted) for row in cells.values()):
         return table
     pairs = {number: row if row[1:] else row[0].split() for number, row in cells.items()}
     odd = next((number for number, pair in pairs.items() if len(pair) != 2), None)
@@ -86,10 +89,8 @@ def _table_or_pairs(table: Table) -> Table | Edges:
     if headed or 2 * sum(len(row) > 2 for row in cells.values()) > len(cells):
         return table if odd else pairs
     if odd:
-        raise ValueError(
-            f"line {odd} ({' '.join(pairs[odd])[:80]}) is not a 'parent child' pair. Put a tab between names "
-            "that hold spaces, and # before a title; give a table or a list a header and save it as .csv"
-        )
+        advice = "Put a tab between names that hold spaces, and # before a title; save a table as .csv"
+        raise ValueError(f"line {odd} ({' '.join(pairs[odd])[:80]}) is not a 'parent child' pair. {advice}")
     firsts, seconds = zip(*dict.fromkeys(map(tuple, pairs.values())), strict=True)
     if len({*firsts, *seconds}) == 2 * len(firsts) > 2:
         raise ValueError("no two pairs share a name, so this is a list rather than 'parent child' pairs")
@@ -101,17 +102,15 @@ def _table_or_pairs(table: Table) -> Table | Edges:
 def _check_names(paths: list[Names], levels_given: bool) -> None:
     """Refuse the slips that would still make a tree, but not the one meant."""
     if slip := next((" > ".join(path) for path in paths if any(map(NOT_A_NAME.fullmatch, path))), None):
-        raise ValueError(
-            f"a name in {slip[:200]!r} is empty, holds a line break, or is a stray mark, a formula with no "
-            "value, a date or a decimal. Type the name as text, and close any quotation mark before it"
-        )
+        cause = "is empty, holds a line break, or is a stray mark, a failed formula, a date or a decimal"
+        raise ValueError(f"a name in {slip[:200]!r} {cause}. Type the name as text, on one line")
     if paths and len(paths[-1]) == 1 and re.match(r"(?i)(grand )?total\b|.*: ", paths[-1][0]):
         raise ValueError(f"the last row, {paths[-1][0]!r}, may be no class; delete it, or move it up")
     parents = dict.fromkeys(path[:-1] for path in paths)
     groups = dict.fromkeys(path[: end + 1] for path in parents for end in range(len(path)))
-    spellings: dict[Names, str] = {}
-    for *above, name in groups:
-        if (other := spellings.setdefault((*above, loose_name(name)), name)) != name:
+    spellings = {(*above, loose_name(name)): name for *above, name in reversed(groups)}
+    for *above, name in (*groups, *paths):
+        if (other := spellings.get((*above, loose_name(name)), name)) != name:
             raise ValueError(f"the groups {other!r} and {name!r} look like one; spell them alike, or apart")
     linked = [path[-1] for path in paths if path[-1] != path[0] and path[-1:] in groups]
     if linked and not levels_given and all(len(path) <= 2 for path in paths):
@@ -119,8 +118,8 @@ def _check_names(paths: list[Names], levels_given: bool) -> None:
         raise ValueError(f"{linked[0]!r} is both a group and a class. {advice}")
 
 
-def read_paths(file: Path, levels: str | None, names: set[str], notes: list[str]) -> list[Names]:
-    """The path of each class in a taxonomy file, in the file's order. Adds to ``notes`` how it was read."""
+def read_paths(file: Path, wanted: list[str], names: set[str], notes: list[str]) -> list[Names]:
+    """The path of each class in a file, in its order. ``wanted`` has the loose names of any given levels."""
     if (suffix := file.suffix.lower()) not in (suffixes := (*SEPARATORS, ".xlsx", *NESTED)):
         raise ValueError(f"a taxonomy file ends in one of {', '.join(suffixes)}")
     if (size := file.stat().st_size) > MAX_BYTES:
@@ -130,9 +129,9 @@ def read_paths(file: Path, levels: str | None, names: set[str], notes: list[str]
     else:
         text = re.sub(r"\r\n?", "\n", decode_text(file.read_bytes())).rstrip()
         tree = nested_tree(text, suffix) if suffix in NESTED else _delimited(text, SEPARATORS[suffix])
-        tree = _table_or_pairs(tree) if suffix == ".txt" and isinstance(tree, dict) else tree
-    if levels and not isinstance(tree, dict):
+        tree = _table_or_pairs(tree, wanted) if suffix == ".txt" and isinstance(tree, dict) else tree
+    if wanted and not isinstance(tree, dict):
         raise ValueError("levels names the columns of a table, but this is not a table; leave levels out")
-    paths = table_paths(tree, levels, names, notes) if isinstance(tree, dict) else edge_paths(tree)
-    _check_names(paths, bool(levels))
+    paths = table_paths(tree, wanted, names, notes) if isinstance(tree, dict) else edge_paths(tree)
+    _check_names(paths, bool(wanted))
     return paths

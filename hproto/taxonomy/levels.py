@@ -7,40 +7,43 @@ from hproto.taxonomy.columns import ASIDES, LEVELS, PATH_MARK, Column
 
 
 def without_asides(columns: list[Column]) -> list[Column]:
-    """The columns that may be levels: not remarks, row numbers, or the ids of another column's names."""
+    """The columns that may be levels: not remarks, row numbers, ids of names, or the ends of paths."""
     first, last, rows = columns[0], columns[-1], len(columns[0].cells)
     counts_rows = first.cells in (tuple(map(str, range(start, start + rows))) for start in (0, 1))
     may_number = first.kind not in LEVELS or (first.kind == "class" and len(columns) > 2)
     if not first.heading or (counts_rows and may_number):
         first.kind = "remark"
     for ids in (column for column in columns if column.kind == "id" and column.size < rows):
-        ids.kind = "id" if any(ids.mirrors(c) for c in columns if c.kind in LEVELS) else "unknown"
+        if not any(ids.words.startswith(c.words) or ids.mirrors(c) for c in columns if c.kind in LEVELS):
+            ids.kind = "unknown"
     kept = [column for column in columns if column.size and column.kind not in ASIDES]
-    if last.kind == "id" and all(column.kind != "class" and last.divides(column) for column in kept):
-        last.kind = "class"  # The classes are known by their ids.
-    return [column for column in columns if column.size and column.kind not in ASIDES] or columns
+    if last.kind == "id" and all(column.kind != "class" for column in kept) and last.divides(*kept):
+        kept, last.kind = [*kept, last], "class"  # The classes are known by their ids.
+    ends = {tuple(PATH_MARK.split(cell)[-1] for cell in column.cells) for column in kept if column.has_paths}
+    return [column for column in kept if column.cells not in ends] or columns
 
 
 def _by_headings(columns: list[Column]) -> list[Column]:
-    """Three or more ranks of biology, unless another column nests among them. Otherwise all the columns."""
+    """All the columns, coarse to fine, or the ranks of biology where three or more stand among others."""
     first, last = columns[0], columns[-1]
+    fine_first = first.kind == "class" != last.kind and first.size > last.size and not last.divides(first)
+    every = columns[::-1] if fine_first and all(all(column.cells) for column in columns) else columns
     # A column headed class is a rank only where a finer one stands beside it.
     most = max((column.size for column in columns if column.rank and "class" not in column.words), default=0)
     ranks = [c for c in columns if c.rank and ("class" not in c.words or c.size < most + (c is not last))]
     if len({rank.rank[0] for rank in ranks}) < 3:
-        fine_first = first.kind == "class" != last.kind and first.size > last.size and not last.divides(first)
-        return columns[::-1] if fine_first and all(all(column.cells) for column in columns) else columns
+        return every
     ranks.sort(key=lambda column: column.rank)
     finest, species = ranks[-1], "species" in ranks[-1].words
-    for other in columns[: columns.index(finest)] if species else columns:
-        nests = not any(other.crossing(rank) and rank.crossing(other) for rank in ranks)
-        new = other.kind == "group" or (other.kind == "unknown" and not any(map(other.mirrors, ranks)))
-        if other not in ranks and new and nests and (not species or 1 < other.size < finest.size):
-            return columns
-    finer = [column for column in columns if column.kind == "class" and column not in ranks]
-    if species:  # A scientific or common name is only another name for the species.
-        finer = [c for c in finer if c.words == "class" or (" name" not in c.words and c.divides(finest))]
-    return ranks + finer
+    # Beside the species, a scientific or common name is only another name for it.
+    others = [c for c in columns if c not in ranks and not (species and c.words.endswith(" name"))]
+    if all(c in ranks or (c in others and c.kind in LEVELS) for c in columns) and not _doubt(every, columns):
+        return every
+    for other in (c for c in others if c.kind == "unknown" and not any(map(c.mirrors, ranks))):
+        may_group = 1 < other.size < finest.size and columns.index(other) < columns.index(finest)
+        if (may_group or not species) and not any(other.crossing(r) and r.crossing(other) for r in ranks):
+            return every
+    return ranks + [c for c in others if c.kind == "class" and (not species or c.divides(finest))]
 
 
 def _doubt(levels: list[Column], columns: list[Column]) -> str:
@@ -53,19 +56,17 @@ def _doubt(levels: list[Column], columns: list[Column]) -> str:
             return f"{lower.heading!r} does not nest in {upper.heading!r}, since {crossing}"
         if idle and lower is last and any("," in cell or ";" in cell for cell in last.values):
             return f"{last.heading!r} may list several classes in a cell, where each needs a row of its own"
-        after_classes = upper.kind == "class" and not (among_ranks and upper.rank) and not last.divides(upper)
-        if idle and (unsure or (after_classes and lower.words != "class")):
+        after_classes = upper.kind == "class" and not last.divides(upper) and lower.words != "class"
+        if idle and (unsure or (after_classes and not (among_ranks and () < upper.rank < lower.rank))):
             return f"{lower.heading!r} divides {upper.heading!r} no further"
     if first.has_paths and len({PATH_MARK.split(cell)[0] for cell in first.values}) == first.size > 3:
         return "no two paths start with the same name, so ids may stand in front of them; delete those"
     for column in columns:
-        if column in levels and column.kind == "attribute" and (len(levels) > 2 or column is not columns[0]):
+        attribute = column.kind == "attribute" and (len(levels) > 2 or column is not columns[0])
+        if column in levels and (attribute or (among_ranks and column.kind == "unknown" and column != last)):
             return f"{column.heading!r} may describe the classes and not group them"
-        if column in levels[:-1] and column.kind == "unknown" and among_ranks:
-            return f"{column.heading!r} is not a known rank"
-        splits_rows = column.kind in ASIDES and not among_ranks and all(map(column.divides, levels))
-        unfilled = column.kind == "class" and not column.size
-        if last.kind != "class" and (unfilled or (splits_rows and all(last.cells))):
+        splits_rows = column.kind in ASIDES and not among_ranks and column.divides(*levels)
+        if last.kind != "class" and (splits_rows or (column.kind == "class" and not column.size)):
             return f"{last.heading!r} may not hold the classes; see {column.heading!r}"
     return ""
 
@@ -82,8 +83,11 @@ def _guess(classes: Column, columns: list[Column]) -> str:
 
 
 def naming_column(columns: list[Column], names: set[str], usual: set[str]) -> Column | None:
-    """The column with the most of the images' ``names``. If the ``usual`` classes fit, it must be as fine."""
+    """The column with most of ``names``: no coarser than the ``usual`` classes, if those may be meant."""
     loose_names = set(map(loose_name, names))
+    unlisted = names.difference(*(column.values for column in columns))
+    if not all(name.lower().startswith(("train", "test", "val", "eval")) for name in unlisted):
+        columns = [c for c in columns if c.kind != "group" and (c.kind != "unknown" or c.size >= len(usual))]
     if len(loose_names.intersection(map(loose_name, usual))) > 1:
         columns = [column for column in columns if column.kind not in ASIDES and column.size >= len(usual)]
     matches = {column: len(loose_names.intersection(map(loose_name, column.values))) for column in columns}

@@ -15,8 +15,7 @@ from hproto.taxonomy.edges import Edges
 from hproto.taxonomy.limits import TOO_DEEP, Names, check_table_size, check_tree_size
 from hproto.taxonomy.tables import Table
 
-NEWICK = (".nwk", ".newick", ".tre", ".tree")
-NESTED = (".json", ".yml", ".yaml", *NEWICK)
+NESTED = (".json", ".yml", ".yaml", ".nwk", ".newick", ".tre", ".tree")
 
 
 def _text(value: Any) -> str:
@@ -31,12 +30,12 @@ def _nodes(node: Any, path: Names, listed: bool = False) -> Iterator[Names]:
             yield from _nodes(item if isinstance(item, tuple) else ((_text(item), None),), path, listed=True)
     elif isinstance(node, tuple):
         fields = {key.lower(): value for key, value in node}
-        names = [name for key in ("name", "label", "title", "value") if (name := _text(fields.get(key)))]
-        if names and (listed or "children" in fields):
+        name = next(filter(None, map(_text, map(fields.get, ("name", "label", "title", "value")))), "")
+        if (name and (listed or "children" in fields)) or (listed and "children" in fields):
             nested = {key for key, value in fields.items() if isinstance(value, list | tuple)}
             if nested - {"children"} or len(fields) < len(node) or "parent" in " ".join(fields):
-                raise ValueError(f"{names[0]!r} must list its members under one key, 'children'")
-            node = ((names[0], fields.get("children")),)
+                raise ValueError(f"{name!r} must list its members under one key, 'children'")
+            node = ((name, fields.get("children")),)
         for key, value in node:
             parts = PATH_MARK.split(clean_name(key))
             yield from ((*path, *parts[: end + 1]) for end in range(len(parts)))
@@ -53,7 +52,7 @@ def _is_record(node: Any) -> bool:
     return len(plain) == len(node) > 1 or sum(Column(key).kind in LEVELS for key in plain) > 1
 
 
-def _records_or_nodes(document: Any) -> Table | Edges:
+def _table_or_edges(document: Any) -> Table | Edges:
     """A document's records or nodes. They may stand under one key, beside facts such as a version."""
     records = document
     if isinstance(document, tuple) and "children" not in dict(document):
@@ -116,11 +115,10 @@ def _newick(text: str) -> Edges:
 
 def nested_tree(text: str, suffix: str) -> Table | Edges:
     """The tree in the text of a file. Names such as ``no`` and ``1.10`` stay as they are written."""
-    as_text: dict[str, Any] = dict.fromkeys(("parse_int", "parse_float", "parse_constant"), str)
     try:
         if suffix == ".json":
-            return _records_or_nodes(json.loads(text, object_pairs_hook=tuple, **as_text))
-        return _newick(text) if suffix in NEWICK else _records_or_nodes(_yaml(text))
+            return _table_or_edges(json.loads(text, object_pairs_hook=tuple, parse_int=str, parse_float=str))
+        return _table_or_edges(_yaml(text)) if suffix in (".yml", ".yaml") else _newick(text)
     except (json.JSONDecodeError, yaml.YAMLError) as error:
         raise ValueError(f"it is not valid {suffix[1:].upper()}; correct this: {error}") from error
     except RecursionError:

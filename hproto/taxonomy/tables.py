@@ -54,13 +54,14 @@ def _columns(table: Table, wanted: set[str], notes: list[str]) -> list[Column]:
 def _edges(parent: Column, columns: list[Column], kept: list[Column], names: set[str]) -> Edges:
     """The rows as edges, if the table has pairs of names, or if ``parent`` points to other rows."""
     others = [column for column in kept if "parent" not in column.words.split()]
-    keys = [c for c in columns if c.values & parent.values and all(map(str.__ne__, c.cells, parent.cells))]
+    keys = [c for c in columns if c.values & parent.values and c is not parent]
+    keys.sort(key=lambda column: -len(column.values & parent.values))
     if parent in kept and len(kept) == 2 and len(others) == 1 and (not keys or keys[0] in others):
-        edges = [(up, child, child) for up, child in zip(parent.cells, others[0].cells, strict=True) if child]
-        if orphans := [child for up, child, _ in edges if not up and child not in parent.values]:
+        pairs = list(filter(any, zip(parent.cells, others[0].cells, strict=True)))
+        if orphans := [child for group, child in pairs if not group and child not in parent.values]:
             raise ValueError(f"{orphans[0]!r} has no parent; fill it in")
-        return list(edges)
-    if not keys:
+        return [(group, child, child) if child else ("", group, group) for group, child in pairs]
+    if not keys or (keys[0].kind != "id" and any(map(str.__eq__, keys[0].cells, parent.cells))):
         return []
     if len(strays := set(parent.cells) - keys[0].values) > 1:  # The top nodes share one, such as 0 or none.
         raise ValueError(f"no row has {max(strays)!r} under {keys[0].heading!r}; add that parent's row")
@@ -74,6 +75,7 @@ def _edges(parent: Column, columns: list[Column], kept: list[Column], names: set
 def _filled_rows(levels: list[Column]) -> Iterator[list[str]]:
     """Each row's names. A blank skips its level, unless each group is written once, as in merged cells."""
     written_once = [column.size == sum(map(bool, column.cells)) for column in levels]
+    written_once[0] &= not all(levels[0].cells[:-1]) or levels[0].size == 1  # One last blank shows no habit.
     above, all_ranks = [""] * len(levels), all(column.rank for column in levels[:-1]) and len(levels) > 2
     for row in map(list, filter(any, zip(*(column.cells for column in levels), strict=True))):
         start = next(level for level, cell in enumerate(row) if cell) if written_once[0] else 0
@@ -81,26 +83,26 @@ def _filled_rows(levels: list[Column]) -> Iterator[list[str]]:
         for level in (level for level, cell in enumerate(row) if not cell and any(row[level:])):
             may_continue = written_once[level] and above[level] and row[:level] == above[:level]
             if (may_continue or not level) and not all_ranks:
-                advice = "which may mean the group above or none; fill it in, or move the names to the left"
+                advice = "which may mean the group above or none; fill it in, or move the names left"
                 raise ValueError(f"{','.join(row)!r} has a blank under {levels[level].heading!r}, {advice}")
         yield list(filter(None, above := row))
 
 
-def table_paths(table: Table, levels: str | None, names: set[str], notes: list[str]) -> list[Names]:
+def table_paths(table: Table, wanted: list[str], names: set[str], notes: list[str]) -> list[Names]:
     """The path of each class in a table of levels, or of nodes and their parents."""
-    wanted = list(map(loose_name, levels.split(">"))) if levels else []
     columns = _columns(table, set(wanted), notes)
     kept = [column for heading in wanted for column in columns if loose_name(column.heading) == heading]
     if [loose_name(column.heading) for column in dict.fromkeys(kept)] != wanted:
         headings = ", ".join(column.heading for column in columns)
-        raise ValueError(f"levels {levels!r} must name columns once each, joined by >. They are {headings}")
+        raise ValueError(f"levels must name columns, each once, with > between them. They are {headings}")
     kept = kept or without_asides(columns)
     parent = next((column for column in columns if "parent" in column.words.split()), None)
-    if parent and len(wanted) < 2 and (edges := _edges(parent, columns, kept, names)):
+    ranked = sum(bool(column.rank) for column in columns) > 2
+    if parent and not ranked and len(wanted) < 2 and (edges := _edges(parent, columns, kept, names)):
         return edge_paths(edges)
     paths = dict.fromkeys(
         tuple(name for cell in row for name in ([cell] if cell in names else PATH_MARK.split(cell)))
-        for row in _filled_rows(kept if levels else find_levels(columns, kept, names, notes))
+        for row in _filled_rows(kept if wanted else find_levels(columns, kept, names, notes))
     )
     groups = {path[:end] for path in {path[:-1] for path in paths} for end in range(1, len(path) + 1)}
     return [path for path in paths if path not in groups]

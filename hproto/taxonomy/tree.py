@@ -12,7 +12,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
-from hproto._support.names import nearest_name
+from hproto._support.names import loose_name, nearest_name
 from hproto.taxonomy.files import read_paths
 from hproto.taxonomy.limits import MAX_CLASSES, MAX_DEPTH, MAX_LISTED, TOO_DEEP
 
@@ -147,7 +147,8 @@ def read_taxonomy(
     file = FACTS / f"{source}_taxonomy.csv" if source in BUILT_IN else Path(source).expanduser()
     if not file.is_file():
         raise ValueError(f"taxonomy {str(source)!r} is neither a file nor one of {', '.join(BUILT_IN)}")
+    wanted = [loose_name(heading) for heading in levels.split(">")] if levels else []
     try:
-        return Taxonomy(tuple(read_paths(file, levels, set(names or ()), notes))), notes
+        return Taxonomy(tuple(read_paths(file, wanted, set(names or ()), notes))), notes
     except (OSError, ValueError) as error:
         raise ValueError(f"{source if source in BUILT_IN else file}: {error}") from error

@@ -87,6 +87,7 @@ SAME_TREE = {
     "commented header.csv": "# " + CSV,
     "numbered.csv": table([("#", *HEADER), *((n + 1, *path) for n, path in enumerate(PATHS))]),
     "zero-width.csv": CSV.replace("mammal", "mam\u200bmal\ufeff", 1),
+    "no-break space.csv": CSV.replace("sea lion", "sea\xa0lion"),
     "windows.csv": table(ROWS, ";", "\r\n").encode("cp1252"),
     "unicode text.txt": table(ROWS, "\t", "\r\n").encode("utf-16"),
     "tab-delimited.txt": table([["My classes"], *ROWS], "\t", "\r\n").encode("cp1252"),
@@ -96,6 +97,7 @@ SAME_TREE = {
     "paths.csv": table(PATHS, " > "),
     "headed paths.csv": "category path\n" + table(PATHS, ">"),
     "paths and classes.csv": table([("where", "product"), *((" > ".join(p[:2]), p[2]) for p in PATHS)]),
+    "paths and their ends.csv": table([("name", "path"), *((p[-1], " > ".join(p)) for p in PATHS)]),
     "paths.json": json.dumps([" > ".join(path) for path in PATHS]),
     "ids.csv": table([("id", "parent_id", "name"), *NODES]),
     "ids from zero.csv": table([("Name", "ID", "Parent"), *((n, i, p or 0) for i, p, n in NODES)]),
@@ -137,6 +139,7 @@ def test_workbooks_give_the_same_tree():
     assert Taxonomy.load(workbook(ROWS)).paths == PATHS
     assert Taxonomy.load(workbook([["My classes"], [], *ROWS], merge=["A1:C1"])).paths == PATHS
     assert Taxonomy.load(workbook(ROWS, merge=["A2:A4", "B2:B3", "A5:A6"])).paths == PATHS
+    assert Taxonomy.load(workbook(ROWS, merge=["B2:B3", "B5:B6"])).paths == PATHS
     assert Taxonomy.load(workbook([("parent", "child"), *PAIRS])).paths == PATHS
     with pytest.warns(UserWarning, match="only 'Sheet' is read"):
         assert Taxonomy.load(workbook(ROWS, before="Our survey")).paths == PATHS
@@ -232,6 +235,7 @@ def test_distances_in_uneven_tables(rows, cost):
     [
         ("tree.csv", "group,id\na,1\na,10\nb,2", [("a", "1"), ("a", "10"), ("b", "2")]),
         ("tree.csv", "group,class\ng1,class1\ng1,class2", [("g1", "class1"), ("g1", "class2")]),
+        ("tree.csv", "parent,child\nz,\na,x\na,y", [("z",), ("a", "x"), ("a", "y")]),
         ("tree.txt", "root group\ngroup a\ngroup b\nroot c", [("group", "a"), ("group", "b"), ("c",)]),
         ("tree.txt", "n01 n02\nn01 n03\nn03 n04\nn03 n05", [("n02",), ("n03", "n04"), ("n03", "n05")]),
         ("tree.txt", "group class\na x\na y\nb z", [("a", "x"), ("a", "y"), ("b", "z")]),
@@ -289,6 +293,10 @@ REFUSED = {
     "hidden pairs.csv": ("group,class\na,x\na,y\nx,w\nx,z", "'x' is both a group and a class"),
     "pasted.csv": (f"```csv\n{CSV}```\n", "stray mark"),
     "ditto marks.csv": (CSV.replace("plant,tree,ash", "〃,〃,ash"), "stray mark"),
+    "last blank.csv": ("group,class\nmammal,cat\nbird,owl\n,background", "has a blank under 'group'"),
+    "misspelt group row.csv": (CSV + "Plant", "'plant' and 'Plant' look like one"),
+    "own parent id.csv": ("id,parent_id,name\n5,5,a\n6,5,b\n7,5,c", "a form a cycle"),
+    "nameless node.json": ('[{"label": null, "children": ["x", "y"]}]', "is empty"),
     "error.csv": (CSV + "plant,#N/A,elm", "#N/A"),
     "total.csv": ("group,class,count\na,x,1\na,y,2\nTotal,,3", "'Total'"),
     "ids before paths.txt": ("path\n1 - a\n2 - a > b\n3 - a > c\n4 - d > e", "ids"),

@@ -142,6 +142,11 @@ def test_levels_or_the_images_choose_the_names_of_a_table_of_ids():
     assert read_taxonomy("tree.csv", names={"c", "e"})[0].classes == ["c", "e"]
 
 
+def test_levels_show_that_two_columns_of_text_have_a_header():
+    Path("tree.txt").write_text("Gruppe\tKlasse\na\tx\na\ty")
+    assert Taxonomy.load("tree.txt", "Gruppe > Klasse").paths == (("a", "x"), ("a", "y"))
+
+
 def test_levels_work_on_the_built_in_trees():
     assert Taxonomy.load("cifar100", "superclass > class").paths[0] == ("fruit_and_vegetables", "apple")
     corrected = Taxonomy.load("cub200-corrected", "family > species")
@@ -164,7 +169,7 @@ def test_levels_work_on_the_built_in_trees():
 )
 def test_the_classes_come_from_the_column_that_names_the_images(header, levels):
     expected = tuple(dict.fromkeys(paths(*levels.split())))
-    folders = {"train", "test", "monday", *expected[0], *expected[-1]}
+    folders = {"train", "test", *expected[0], *expected[-1]}
     assert read_taxonomy(write(*header.split()), names=folders)[0].paths == expected
 
 
@@ -175,6 +180,11 @@ def test_the_classes_come_from_the_column_that_names_the_images(header, levels):
 def test_images_do_not_change_a_tree_whose_classes_name_them(names):
     Path("tree.csv").write_text("id,l1,l2,l3\n0,animal,pet,cat\n1,animal,pet,dog\n2,plant,oak\n3,plant,ash")
     assert read_taxonomy("tree.csv", names=names) == (Taxonomy.load("tree.csv"), [])
+
+
+def test_groups_do_not_become_the_classes_while_other_folders_may_be_misspelt_classes():
+    tree, _ = read_taxonomy(write("group", "name"), names={"fly", "other", "drones", "spiders"})
+    assert tree.paths == paths("group", "name")
 
 
 def test_levels_count_for_more_than_the_images():
