@@ -193,7 +193,10 @@ def sections(rows: Sequence[Row]) -> list[Section]:
     """Sort the rows of ``results.read_rows`` into tables. Folders and taxonomy files count by content."""
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for run in {run["run_id"]: run for run in rows}.values():
-        sources = (run.get("images_id") or run["dataset"], run.get("tree_id") or run["taxonomy"])
+        sources = (
+            run.get("images_id") or run["dataset"],
+            run.get("tree_id") or (run["taxonomy"], run["levels"]),
+        )
         groups[*sources, run["recipe"], run["evaluation"]].append(run)
     tables = [_section(_title(runs[0], rows), runs) for runs in groups.values()]
     return sorted(tables, key=lambda section: section.title)

@@ -285,8 +285,8 @@ check(paired_interval)
 # %% [markdown] tags=["exercise"]
 # **Exercise 5.4 (Who won the first column?).** At 10 images per class, the paper has 17.13 ± 0.54 for HBL
 # with weak prototypes, and 16.84 ± 0.55 for pruned cHPS with full ones. Take these as the standard deviations
-# of five independent runs each. Find a 95% interval for the difference, with $t = 2.31$. About how many runs of
-# each would shrink its margin to the size of that difference?
+# of five independent runs each. Find a 95% interval for the difference, with $t = 2.31$. About how many runs
+# of each would shrink its margin to the size of that difference?
 
 # %% [markdown] tags=["solution"]
 # **Solution.** The difference is 0.29, with a standard error of $\sqrt{(0.54^2 + 0.55^2)/5} = 0.345$. The

@@ -135,4 +135,4 @@ def test_frame_in_few_dimensions_keeps_siblings_apart_and_each_distance_right_on
     cosines = points @ points.T
     assert cosines[cost > 0].max() < 0.8 and torch.equal(points, learn_prototypes(cost, "frame", 64))
     for distance in (2, 4, 6):
-        assert cosines[cost == distance].mean() == pytest.approx(wanted[cost == distance].mean(), abs=0.03)
+        assert abs((cosines - wanted)[cost == distance].mean()) < 0.03

@@ -74,7 +74,8 @@ class Sources:
             return whole.select([*unknown, *(name for name in whole.classes if name in classes)])
         except ValueError as error:
             against = f" do not fit the taxonomy {self.taxonomy_name}" if self.taxonomy_name else ""
-            raise ValueError(f"the classes of {self.dataset_name}{against}: {error}") from None
+            doubts = "".join(f". Note that {note}" for note in self._taxonomy[1])
+            raise ValueError(f"the classes of {self.dataset_name}{against}: {error}{doubts}") from None
 
     @cached_property
     def images_id(self) -> str | None:

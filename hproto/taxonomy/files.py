@@ -19,7 +19,7 @@ from hproto.taxonomy.tables import TITLE_ROWS, Table, known_header, table_paths
 
 SEPARATORS = {".csv": ",;\t|", ".tsv": "\t;,|", ".txt": "\t"}
 COMMENT = re.compile(r"#(?!\d|[0-9a-fA-F]{6}$|N/A|[A-Z/0]+[!?])")  # Not #1, a colour or a formula's error.
-NOT_A_NAME = re.compile(r"|.*\n.*|#N/A|#[A-Z/0]+[!?].*|```.*|〃", re.DOTALL)
+NOT_A_NAME = re.compile(r"|.*\n.*|#N/A|#[A-Z/0]+[!?].*|```.*|[〃\"']+|ditto", re.DOTALL)
 
 
 def _table(cells: list[list[str]]) -> Table:

@@ -367,7 +367,7 @@ def test_a_folder_that_is_no_class_of_the_taxonomy_is_named(split, rows, message
 def test_a_missing_header_never_loses_a_class(split):
     given = settings()
     Path("tree.csv").write_text("bird,owl\npet,cat\npet,dog")
-    with pytest.warns(UserWarning, match="read as its header"), pytest.raises(ValueError, match="'owl'"):
+    with pytest.raises(ValueError, match="'owl'.*read as its header"):
         make_plan(given)
 
 

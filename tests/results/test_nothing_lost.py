@@ -83,7 +83,7 @@ def test_a_collapsed_run_marks_its_cell_in_html_latex_and_csv():
     add_rows(STUDY, folder_rows(STUDY))
     edit_table(lambda table: table.drop(columns="run_notes").assign(notes="mine"))  # As an older table.
     add_rows(STUDY, folder_rows(STUDY))
-    assert pd.read_csv(TABLE).fillna("")["run_notes"].str[:12].tolist() == ["", "gamma prunes"]
+    assert pd.read_csv(TABLE, keep_default_na=False)["run_notes"].str[:12].tolist() == ["", "gamma prunes"]
 
     (section,) = sections(read_rows(STUDY))
     shown = page(results_table(section))
