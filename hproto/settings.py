@@ -149,13 +149,14 @@ class Settings:
             raise ValueError("levels names the columns of a taxonomy file, but no taxonomy is given")
         if settings.loss_options and not is_own(settings.loss) and "loss" not in values:
             raise ValueError("loss_options is for a function of your own; name it as loss: module:function")
-        defaults: dict[str, Any] = {
+        defaults = {
             "taxonomy": taxonomy,
             "weakening": recipe.weakening.get(taxonomy or "", WEAKENING),
             "mirror": bool(dataset and dataset.mirror),
             "crop": bool(dataset),
         }
-        return replace(settings, **defaults | values | dict.fromkeys(settings._ignored()))
+        resolved: dict[str, Any] = defaults | values | dict.fromkeys(settings._ignored())
+        return replace(settings, **resolved)
 
     @classmethod
     def from_stored(cls, stored: Mapping[str, Any]) -> Settings:

@@ -107,6 +107,8 @@ def needs_download(name: str) -> bool:
 
 def folder_names(name: str) -> set[str]:
     """The names of the folders, at any depth, that could be a user's classes. No image is opened."""
+    if name in BUILT_IN:
+        return set()
     return {folder.name for folder in list_folder(find_folder(name)).below() if folder.has_images}
 
 

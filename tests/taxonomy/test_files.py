@@ -292,6 +292,7 @@ REFUSED = {
     "twin nodes.csv": ("id,parent,name\n5,,a\n6,5,b\n7,5,b\n8,6,x\n9,7,y", "under 'a' have one name"),
     "hidden pairs.csv": ("group,class\na,x\na,y\nx,w\nx,z", "'x' is both a group and a class"),
     "pasted.csv": (f"```csv\n{CSV}```\n", "stray mark"),
+    "ditto words.csv": (CSV.replace("plant,tree,ash", "ditto,'',ash"), "stray mark"),
     "ditto marks.csv": (CSV.replace("plant,tree,ash", "〃,〃,ash"), "stray mark"),
     "last blank.csv": ("group,class\nmammal,cat\nbird,owl\n,background", "has a blank under 'group'"),
     "misspelt group row.csv": (CSV + "Plant", "'plant' and 'Plant' look like one"),
