@@ -149,6 +149,11 @@ class Settings:
             raise ValueError("levels names the columns of a taxonomy file, but no taxonomy is given")
         if settings.loss_options and not is_own(settings.loss) and "loss" not in values:
             raise ValueError("loss_options is for a function of your own; name it as loss: module:function")
+        for name in (name for name in values if PARAMETERS[name].metadata["tuned"] and is_own(settings.loss)):
+            if values[name] != PARAMETERS[name].default:
+                raise ValueError(
+                    f"{name} is not passed to {settings.loss}; use loss_options: {name}={values[name]}"
+                )
         defaults = {
             "taxonomy": taxonomy,
             "weakening": recipe.weakening.get(taxonomy or "", WEAKENING),

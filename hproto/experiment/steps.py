@@ -149,6 +149,8 @@ class Experiment:
                     f"epoch {entry['epoch']}/{self.plan.recipe.total_epochs}  loss {entry['loss']:.4f}  "
                     f"training accuracy {entry['accuracy']:.1f}%  {entry['seconds']:.2f} s"
                 )
+        if self._own:
+            self._own.remember_state()
         return self.history
 
     def evaluate(self) -> tuple[Tensor, Tensor]:

@@ -1,6 +1,7 @@
 """A user's own loss: a function, passed from Python or named as ``module:function``."""
 
 import inspect
+import re
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,7 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from torch import Tensor
+import numpy as np
+from torch import Tensor, nn
 
 from hproto._support.code import code_digest
 from hproto.losses.base import FixedPrototypes, LossEntry, Setup
@@ -25,8 +27,7 @@ class OwnLoss(FixedPrototypes):
 
     def __init__(self, setup: Setup, function: Function | None = None) -> None:
         super().__init__(setup.prototypes)
-        # Inside a partial, a function that is itself a module stays out of the weights.
-        self.function = function and partial(function)
+        self.function = function
 
     def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
         if self.function is None:
@@ -45,11 +46,21 @@ class OwnFunction:
         call: With its options bound.
         loss_id: A hash of its code and of the values that the code uses.
         options: The plain values that tell it from its variants in a table.
+        package: The package that it was named from, if any.
     """
 
-    call: Function
+    call: "partial[Tensor]"
     loss_id: str
     options: dict[str, Any]
+    package: str
+
+    def remember_state(self) -> None:
+        """After training: what the function did to its own logs and counters does not make it another."""
+        _AFTER_TRAINING[code_digest(self.call, self.package)] = self.loss_id, self.options
+
+
+# From the hash of a function that has been trained with, to its id and options from before that.
+_AFTER_TRAINING: dict[str, tuple[str, dict[str, Any]]] = {}
 
 
 def passed_name(function: Function) -> str:
@@ -87,7 +98,7 @@ def _import_function(name: str) -> Function:
         place = "" if file.is_file() else f". There is no file {file} in {Path.cwd()}"
         raise ValueError(f"cannot load the loss {name}: {type(error).__name__}: {error}{place}") from error
     if not callable(function) or inspect.isclass(function):
-        raise ValueError(f"the loss {name} is not a function")
+        raise ValueError(f"the loss {name} is not a function; name one, or an instance that can be called")
     return function
 
 
@@ -101,6 +112,7 @@ def _plain_values(function: Function) -> dict[str, Any]:
         bound = {
             name: value for name, value in getattr(function, "__dict__", {}).items() if name != "training"
         }
+    bound = {name: value.item() if isinstance(value, np.generic) else value for name, value in bound.items()}
     return {name: value for name, value in bound.items() if type(value) in (bool, int, float, str)}
 
 
@@ -113,5 +125,18 @@ def own_function(name: str, options: Mapping[str, Any], passed: Function | None 
         raise ValueError(
             f"the loss {name} must take embeddings, labels, prototypes and its loss_options: {error}"
         ) from None
-    shown = _plain_values(passed) if passed else {}
-    return OwnFunction(partial(function, **options), code_digest(function), shown | dict(options))
+    module = getattr(function, "__self__", getattr(function, "func", function))
+    if isinstance(module, nn.Module) and any(values.requires_grad for values in module.parameters()):
+        raise ValueError(
+            f"the loss {name} has parameters, which would not be trained. Freeze them with "
+            "requires_grad_(False), or add the loss to hproto as an entry, as 'Editing and extending' shows"
+        )
+    package = "" if passed else re.split(r"[.:]", name)[0]
+    loss_id, call = code_digest(function, package), partial(function, **options)
+    if not passed and loss_id != code_digest(_import_function(name), package):
+        raise ValueError(
+            f"the loss {name} uses a value that differs each time its file is run, so no run could be "
+            "repeated; seed any random numbers in that file"
+        )
+    fresh = loss_id, (_plain_values(passed) if passed else {}) | dict(options)
+    return OwnFunction(call, *_AFTER_TRAINING.get(code_digest(call, package), fresh), package)

@@ -15,7 +15,7 @@ import pandas as pd
 from hproto._support.files import atomic
 from hproto._support.spreadsheets import to_csv
 from hproto._support.text import decode_text
-from hproto.experiment.records import RECORD
+from hproto.experiment.records import EARLIER, RECORD
 from hproto.results.columns import NOTES, TEXT, became_number, column_order, read_cells
 from hproto.results.rows import NOTE_SEPARATOR, Row, notes_of, run_row, same_result, typed_row
 from hproto.settings import DEFINING
@@ -94,7 +94,10 @@ def folder_rows(folder: Path) -> list[Row]:
     """
     rows: list[Row] = []
     first_seen: dict[str, tuple[Path, Row]] = {}
-    for file in sorted((folder / RUNS).rglob(RECORD)):
+    # The runs that were set aside come last, so that in a new table the one that replaced them counts.
+    for file in sorted(
+        (folder / RUNS).rglob(RECORD), key=lambda file: (file.parent.parent.name == EARLIER, file)
+    ):
         try:
             rows.append(row := run_row(file.parent))
         except ValueError as error:

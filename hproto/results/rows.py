@@ -52,6 +52,10 @@ def typed_row(cells: dict[str, str]) -> Row:
             row[name] = cell or None
     if not 0 <= row["accuracy"] <= 100:
         raise ValueError(f"accuracy is {cells['accuracy']!r}, but every row needs one from 0 to 100")
+    # A hash takes the place of these three settings in the id, so the id cannot show that one was lost.
+    for name, content_id in zip(("dataset", "taxonomy", "loss"), CONTENT_IDS, strict=True):
+        if row[content_id] and (name not in cells or (name != "taxonomy" and not cells[name])):
+            raise ValueError(f"it has {content_id} but no {name}; put that column back")
     run_id, stored = settings.run_id(*(row[name] for name in CONTENT_IDS)), cells.get("run_id", "").lower()
     if stored != run_id and re.fullmatch(r"[0-9a-f]{12}", stored) and not became_number(stored):
         raise ValueError(

@@ -11,6 +11,7 @@ import torch
 
 import hproto
 from hproto._support.code import code_digest
+from hproto.losses.own import own_function
 from hproto.results import add_rows, folder_rows, read_rows
 from hproto.summaries import sections
 
@@ -45,7 +46,7 @@ def make_loss(beta):
 class Weighted(torch.nn.Module):
     def __init__(self, beta):
         super().__init__()
-        self.beta, self.unused = beta, torch.nn.Parameter(torch.ones(1))
+        self.beta, self.unused = beta, torch.nn.Parameter(torch.ones(1), requires_grad=False)
 
     def forward(self, *tensors):
         return self.beta * hproto.hps_loss(*tensors)
@@ -143,8 +144,63 @@ def test_a_stored_run_predicts_and_is_tabled_without_importing_the_loss(mine):
         ({"loss": "mine:WEIGHTS"}, "not a function"),
         ({"loss": "mine:pull", "loss_options": "wieght=2"}, "unexpected keyword argument 'wieght'"),
         ({"loss_options": "weight=2"}, "name it as"),
+        ({"loss": "mine:pull", "beta": 2}, "use loss_options: beta=2"),
+        ({"loss": Weighted(1).requires_grad_()}, "would not be trained"),
     ],
 )
 def test_a_loss_that_cannot_be_called_is_refused_before_training(given, cause, mine):
     with pytest.raises(ValueError, match=cause):
         run(**given)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "class L:\n _scale = VALUE\n def __call__(self, x): return self._scale * x\nf = L()",
+        "class L:\n __slots__ = 'a',\n def __call__(self, x): return self.a * x\nf = L()\nf.a = VALUE",
+        "class L:\n @property\n def _a(self): return VALUE\n def __call__(self): return self._a\nf = L()",
+        "import functools\nclass L:\n @functools.cached_property\n def a(self): return VALUE\nf = L()",
+        "def f(x): return f.beta * x\nf.beta = VALUE",
+        "import torch\n@torch.enable_grad()\ndef f(x): return VALUE * x",
+        "import torch\ng = torch.nn.CrossEntropyLoss(label_smoothing=VALUE / 9)\ndef f(x): return g(x)",
+    ],
+)
+def test_a_value_counts_in_every_style_of_writing_a_loss(code):
+    def typed(value):
+        exec(code.replace("VALUE", value), variables := {"__name__": "notebook"})
+        return code_digest(variables["f"])
+
+    assert typed("1") == typed("1") != typed("2")
+
+
+def test_a_file_that_the_function_imports_only_when_it_runs_counts(mine, monkeypatch):
+    monkeypatch.syspath_prepend(".")
+    mine.write_text("def pull(*tensors):\n    from helpers import square\n")
+    first = loss_id()
+    Path("helpers.py").write_text("square = abs\n")
+    assert loss_id() != first
+
+
+def test_two_losses_from_one_installed_module_differ(monkeypatch, tmp_path):
+    (tmp_path / "installed_lab.py").write_text("soft = lambda *tensors: 1\nhard = lambda *tensors: 20\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr("hproto._support.code.LIBRARIES", (tmp_path,))
+    assert len({own_function(f"installed_lab:{name}", {}).loss_id for name in ("soft", "hard")}) == 2
+
+
+def test_a_loss_that_keeps_a_log_is_one_row_over_its_seeds():
+    log = []
+
+    def logging(*tensors):
+        log.append((loss := hproto.hps_loss(*tensors)).item())
+        return loss
+
+    for seed in range(3):
+        run(loss=logging, seed=seed)
+    assert len(log) == 3 and table_cells() == {"custom:logging, frame": 3}
+
+
+def test_a_file_with_unseeded_random_numbers_is_refused(mine):
+    mine.write_text(MINE.replace("ones(2000)", "rand(2000)"))
+    with pytest.raises(ValueError, match="seed any random numbers"):
+        loss_id()

@@ -12,6 +12,7 @@ from bs4 import BeautifulSoup
 from made_up_results import row, stored
 
 import hproto
+from hproto.experiment.records import set_aside
 from hproto.result_tables import csv_export, differences_table, latex_export, results_table
 from hproto.results import add_rows, folder_rows, read_rows
 from hproto.summaries import sections
@@ -97,3 +98,27 @@ def test_a_collapsed_run_marks_its_cell_in_html_latex_and_csv():
     assert any(line.startswith(r"\par{\footnotesize \dag{}1 gamma prunes") for line in latex)
     lines = csv.DictReader(io.StringIO(csv_export([section])))
     assert [line["run_notes"][:12] for line in lines] == ["", "gamma prunes"]
+
+
+@pytest.mark.parametrize("name", ["dataset", "taxonomy", "loss"])
+def test_a_deleted_column_is_noticed_where_a_hash_stands_for_it(name):
+    hashes = {"images_id": "a" * 24, "tree_id": "b" * 24, "loss_id": "c" * 24}
+    own = {"dataset": "photos", "taxonomy": "tree.csv", "loss": "mine:pull"}
+    stored(STUDY, [row(10, extra=hashes, **own)])
+    edit_table(lambda table: table.drop(columns=name))
+    with pytest.raises(ValueError, match=f"line 2: .* but no {name}"):
+        read_rows(STUDY)
+
+
+def test_in_a_new_table_a_rerun_counts_and_the_run_that_it_replaced_is_named(released):
+    folder = STUDY / "runs" / "weak"
+    record = json.loads((folder / "result.json").read_text())
+    set_aside(folder)
+    (folder / "result.json").write_text(
+        json.dumps(record | {"metrics": record["metrics"] | {"accuracy": 25}})
+    )
+    TABLE.unlink()
+    with pytest.warns(UserWarning, match="hold different results"):
+        add_rows(STUDY, folder_rows(STUDY))
+    (counted,) = (run for run in read_rows(STUDY) if run["run_id"] == record["run_id"])
+    assert counted["accuracy"] == 25 and "25.00 and 91.67" in counted["run_notes"]
