@@ -1,5 +1,6 @@
-# Does pruning move the best weakening towards full? The ablations suggest so, but only after the fact,
-# so this study uses seeds that they did not. Its predictions were written before its first run.
+# Does pruning move the best weakening towards full?
+# The ablations suggest so, but only after the fact, so this study uses seeds that they did not. Its
+# predictions were written before its first run.
 #
 # Every test is a Student's 95% interval over the five seeds, paired by draw, on test accuracy. Each is made
 # at 10 and at 30 images per class. A prediction holds if its interval lies above zero, fails if it lies
