@@ -7,16 +7,23 @@ PREFIXES = ("super", "", "sub", "infra")
 RANK = rf"(?:taxon )?({'|'.join(PREFIXES)}) ?({'|'.join(RANKS)})(?: name)?"
 KINDS = {
     "class": r"((sub|fine )?(class|label)|folder|product|item|model)(e?s| name)?|leaf|fine|breeds?|digits?"
-    r"|(common |scientific |vernacular )?names?|variety|(taxon )?species( name)?",
+    r"|(common |scientific |vernacular |fine )?names?|variety|variant|(taxon )?species( name)?",
     "group": r"((super|sub|coarse|top|main|parent)? ?(group|categor(y|ie)|class|label|famil(y|ie)|order|type)"
-    rf"|level|lvl|l|tier|rank|(grand)?parent|child)(e?s| name)?|coarse|root|brand|make|department|{RANK}",
-    "id": r"(.* )?(id|index|idx|no|nr|number|code|key|row)|#|unnamed",
+    rf"|level|lvl|l|tier|rank|(grand)?parent|child)(e?s| name)?|coarse( name)?|root|brand|make|department"
+    rf"|manufacturer|{RANK}",
+    "id": r"(.* )?(id|index|idx|no|nr|number|code|key|row)|pid|parentid|#|unnamed",
     "remark": r"(.* )?(notes?|comments?|remarks?|description|count|total|images?|photos?|samples|url|date"
     r"|file ?(name)?|path|split|taxon rank|iconic taxon name)|n",
-    "attribute": r"colou?r|size|annotator|author|.* by",
+    "attribute": r"colou?r|size|annotator|author|photographer|.* by",
 }
 LEVELS, ASIDES = ("class", "group"), ("id", "remark")
 PATH_MARK = re.compile(r"\s+>\s+|(?<=\w\w)>(?=[^\W\d])")
+IMAGE_FILE = re.compile(r"(?i).+\.(jpe?g|png|gif|bmp|tiff?|webp|hei[cf])")
+DASH = re.compile(r"[-–—?]+")
+NO_VALUE = re.compile(
+    rf"NA|N/A|n/a|NULL|{DASH.pattern}"
+)  # What programs and people write in place of a blank.
+CATCH_ALL = re.compile(r"(?i)others?$|misc|unknown")  # Names that any group may have below it.
 
 
 class Column:
@@ -34,6 +41,9 @@ class Column:
         self.has_paths = 4 * sum(bool(PATH_MARK.search(value)) for value in self.values) > self.size
         if self.has_paths and (self.kind == "unknown" or self.words.endswith("path")):
             self.kind = "group"
+        if self.values and all(map(IMAGE_FILE.fullmatch, self.values)):
+            self.kind = "remark"
+        self.is_numeric = bool(self.values) and all(re.fullmatch(r"-?[\d.]+", cell) for cell in self.values)
 
     def divides(self, *others: "Column") -> bool:
         """Whether it tells apart rows that are alike in the other columns."""
@@ -44,10 +54,21 @@ class Column:
         """Whether both columns group the rows in the same way, as a name and its id do."""
         return self.size == other.size and not self.divides(other) and not other.divides(self)
 
-    def crossing(self, upper: "Column") -> str:
-        """Describe a name that stands under two names of ``upper``. Empty if it nests in that column."""
+    def shared_names(self, upper: "Column") -> dict[str, tuple[str, str]]:
+        """Its names that stand under several names of ``upper``, each with two of those."""
         parents: dict[str, str] = {}
+        shared: dict[str, tuple[str, str]] = {}
         for name, parent in filter(all, zip(self.cells, upper.cells, strict=True)):
-            if parents.setdefault(name, parent) != parent and not re.match("(?i)others?$|misc|unknown", name):
-                return f"{name!r} stands under both {parents[name]!r} and {parent!r}"
+            is_second_parent = parents.setdefault(name, parent) != parent
+            if is_second_parent and not (CATCH_ALL.match(name) or NO_VALUE.fullmatch(name)):
+                shared.setdefault(name, (parents[name], parent))
+        return shared
+
+    def other_path_mark(self) -> str:
+        """The mark other than ``>``, if any, that seems to join levels, as in ``animal/bird/owl``."""
+        for mark in ("/", "\\", "|", ";", "::", "→", "»"):
+            tops = [value.split(mark)[0] for value in self.values if mark in value]
+            most_share_tops = 2 * len(tops) >= self.size and len(set(tops)) < len(tops)
+            if not self.has_paths and (most_share_tops or len(tops) == self.size > 1):
+                return mark
         return ""

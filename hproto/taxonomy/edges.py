@@ -30,7 +30,9 @@ def edge_paths(edges: Edges) -> list[Names]:
         paths |= {child: (*paths[group], names[child]) for child in children[group]}
         reached += children[group]
     if cycle := [names[node] for node in parents if node not in paths and children[node]]:
-        raise ValueError(f"the parents of {', '.join(cycle[:10])} form a cycle; remove one of its pairs")
+        cycle = [names[node] for node in parents if parents[node] == node] or cycle
+        advice = "remove one of its pairs, or leave the parent blank if the node is the root"
+        raise ValueError(f"the parents of {', '.join(cycle[:10])} form a cycle; {advice}")
     for node in parents:
         if (top := tops.get(loose_name(names[node]))) and top != paths[node][0]:
             raise ValueError(f"{top!r} has no parent, but {names[node]!r} has one; spell them alike")

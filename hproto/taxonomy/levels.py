@@ -1,9 +1,11 @@
 """Choosing the columns that are a table's levels, or refusing when that is in doubt."""
 
+import re
 from itertools import pairwise
 
 from hproto._support.names import loose_name
 from hproto.taxonomy.columns import ASIDES, LEVELS, PATH_MARK, Column
+from hproto.taxonomy.doubts import are_twins, doubt, is_outline
 
 
 def without_asides(columns: list[Column]) -> list[Column]:
@@ -15,7 +17,7 @@ def without_asides(columns: list[Column]) -> list[Column]:
         first.kind = "remark"
     for ids in (column for column in columns if column.kind == "id" and column.size < rows):
         if not any(ids.words.startswith(c.words) or ids.mirrors(c) for c in columns if c.kind in LEVELS):
-            ids.kind = "unknown"
+            ids.kind = "unknown"  # Ids that repeat, with no names beside them, may be groups.
     kept = [column for column in columns if column.size and column.kind not in ASIDES]
     if last.kind == "id" and all(column.kind != "class" for column in kept) and last.divides(*kept):
         kept, last.kind = [*kept, last], "class"  # The classes are known by their ids.
@@ -23,62 +25,65 @@ def without_asides(columns: list[Column]) -> list[Column]:
     return [column for column in kept if column.cells not in ends] or columns
 
 
+def _ranks(columns: list[Column]) -> list[Column]:
+    """The ranks of biology, coarse to fine. A column headed class is one only if a finer rank is there."""
+    ranks = [column for column in columns if column.rank and "class" not in column.words]
+    finest_size = max((rank.size for rank in ranks), default=0)
+    for column in (column for column in columns if column.rank and "class" in column.words):
+        if column.size < finest_size or (column.size == finest_size and column is not columns[-1]):
+            ranks.append(column)
+    return sorted(ranks, key=lambda column: column.rank)
+
+
 def _by_headings(columns: list[Column]) -> list[Column]:
     """All the columns, coarse to fine, or the ranks of biology where three or more stand among others."""
     first, last = columns[0], columns[-1]
     fine_first = first.kind == "class" != last.kind and first.size > last.size and not last.divides(first)
     every = columns[::-1] if fine_first and all(all(column.cells) for column in columns) else columns
-    # A column headed class is a rank only where a finer one stands beside it.
-    most = max((column.size for column in columns if column.rank and "class" not in column.words), default=0)
-    ranks = [c for c in columns if c.rank and ("class" not in c.words or c.size < most + (c is not last))]
+    ranks = _ranks(columns)
     if len({rank.rank[0] for rank in ranks}) < 3:
         return every
-    ranks.sort(key=lambda column: column.rank)
-    finest, species = ranks[-1], "species" in ranks[-1].words
+    finest, has_species = ranks[-1], "species" in ranks[-1].words
     # Beside the species, a scientific or common name is only another name for it.
-    others = [c for c in columns if c not in ranks and not (species and c.words.endswith(" name"))]
-    if all(c in ranks or (c in others and c.kind in LEVELS) for c in columns) and not _doubt(every, columns):
+    others = [c for c in columns if c not in ranks and not (has_species and c.words.endswith(" name"))]
+    all_known = all(c in ranks or (c in others and c.kind in LEVELS) for c in columns)
+    if all_known and not doubt(every, columns):
         return every
     for other in (c for c in others if c.kind == "unknown" and not any(map(c.mirrors, ranks))):
         may_group = 1 < other.size < finest.size and columns.index(other) < columns.index(finest)
-        if (may_group or not species) and not any(other.crossing(r) and r.crossing(other) for r in ranks):
-            return every
-    return ranks + [c for c in others if c.kind == "class" and (not species or c.divides(finest))]
+        cuts_across = any(other.shared_names(rank) and rank.shared_names(other) for rank in ranks)
+        if (may_group or not has_species) and not cuts_across:
+            return every  # It may be a level, so it is not dropped unseen.
+    return ranks + [c for c in others if c.kind == "class" and (not has_species or c.divides(finest))]
 
 
-def _doubt(levels: list[Column], columns: list[Column]) -> str:
-    """Why these may not be the levels that the table means. Empty if nothing speaks against them."""
-    first, last, among_ranks = levels[0], levels[-1], sum(bool(column.rank) for column in levels) > 2
-    for upper, lower in pairwise(levels):
-        unsure = any(column.kind not in LEVELS or column.has_paths for column in (upper, lower))
-        idle, odd_end = not lower.divides(upper), lower is last and last.kind != "class"
-        if (unsure or idle or odd_end) and (crossing := lower.crossing(upper)):
-            return f"{lower.heading!r} does not nest in {upper.heading!r}, since {crossing}"
-        if idle and lower is last and any("," in cell or ";" in cell for cell in last.values):
-            return f"{last.heading!r} may list several classes in a cell, where each needs a row of its own"
-        after_classes = upper.kind == "class" and not last.divides(upper) and lower.words != "class"
-        if idle and (unsure or (after_classes and not (among_ranks and () < upper.rank < lower.rank))):
-            return f"{lower.heading!r} divides {upper.heading!r} no further"
-    if first.has_paths and len({PATH_MARK.split(cell)[0] for cell in first.values}) == first.size > 3:
-        return "no two paths start with the same name, so ids may stand in front of them; delete those"
-    for column in columns:
-        attribute = column.kind == "attribute" and (len(levels) > 2 or column is not columns[0])
-        if column in levels and (attribute or (among_ranks and column.kind == "unknown" and column != last)):
-            return f"{column.heading!r} may describe the classes and not group them"
-        splits_rows = column.kind in ASIDES and not among_ranks and column.divides(*levels)
-        if last.kind != "class" and (splits_rows or (column.kind == "class" and not column.size)):
-            return f"{last.heading!r} may not hold the classes; see {column.heading!r}"
-    return ""
+def _legibility(column: Column) -> tuple[bool, bool, bool]:
+    """Orders the columns that say the same: names before numbers, and English before other languages."""
+    words = re.findall("[a-z]+", column.heading.lower())
+    has_language_code = len(words) > 1 and len(words[-1]) == 2
+    return not column.is_numeric, not {"en", "eng", "english"}.isdisjoint(words), not has_language_code
 
 
-def _guess(classes: Column, columns: list[Column]) -> str:
-    """A value for ``levels``: the classes, and the columns that nest above them, known headings first."""
+def _suggestion(levels: list[Column], classes: Column | None) -> str:
+    """A value for ``levels``: the classes, and the columns that nest above them."""
+    if not classes:
+        finest = max(reversed(levels), key=lambda column: (column.kind == "class", column.size))
+        synonyms = [column for column in levels if column.kind != "group" and column.mirrors(finest)]
+        classes = max([finest, *synonyms], key=_legibility)
+    candidates = [c for c in levels if c is not classes and c.kind != "attribute" and not is_outline(c)]
+    # Where two columns exclude each other, the one that is tried first stays.
+    candidates.sort(key=_legibility, reverse=True)
+    candidates.sort(key=lambda column: (column.is_numeric, column.kind != "group", column.words == "type"))
     groups: list[Column] = []
-    for column in sorted(columns, key=lambda column: column.kind != "group"):
+    for column in candidates:
+        if column.kind == "group":
+            repeats = any(are_twins(column, group) for group in groups)
+        else:
+            repeats = any(map(column.mirrors, [*groups, classes]))
         longer = sorted([*groups, column], key=lambda column: column.size)
-        new = column.kind == "group" or not any(map(column.mirrors, [*groups, classes]))
-        if new and column is not classes and column.kind != "attribute":
-            groups = groups if any(low.crossing(up) for up, low in pairwise([*longer, classes])) else longer
+        nests = not any(lower.shared_names(upper) for upper, lower in pairwise([*longer, classes]))
+        if nests and not repeats:
+            groups = longer
     return " > ".join(column.heading for column in [*groups, classes])
 
 
@@ -87,6 +92,7 @@ def naming_column(columns: list[Column], names: set[str], usual: set[str]) -> Co
     loose_names = set(map(loose_name, names))
     unlisted = names.difference(*(column.values for column in columns))
     if not all(name.lower().startswith(("train", "test", "val", "eval")) for name in unlisted):
+        # A folder that the table lacks may be a misspelt class, so the groups cannot be the classes.
         columns = [c for c in columns if c.kind != "group" and (c.kind != "unknown" or c.size >= len(usual))]
     if len(loose_names.intersection(map(loose_name, usual))) > 1:
         columns = [column for column in columns if column.kind not in ASIDES and column.size >= len(usual)]
@@ -98,19 +104,19 @@ def naming_column(columns: list[Column], names: set[str], usual: set[str]) -> Co
 def find_levels(columns: list[Column], kept: list[Column], names: set[str], notes: list[str]) -> list[Column]:
     """The levels, coarse to fine, by the headings of the ``kept`` columns, their nesting and the images."""
     levels = _by_headings(kept)
+    # The classes as they are without images: the last name in each row.
     usual = {next(filter(None, row[::-1]), "") for row in zip(*(c.cells for c in levels), strict=True)} - {""}
     classes = naming_column(columns, names, usual) if names else None
-    if classes and (_doubt(levels, columns) or not classes.values & names <= usual):
+    if classes and (doubt(levels, columns) or not classes.values & names <= usual):
         classes.kind, place = "class", levels.index(classes) if classes in levels else len(levels)
         # Other names for the classes, and their subdivisions, are left out.
         before = [c for c in levels[:place] if c.kind == "group" or classes.divides(c)]
-        after = [column for column in levels[place + 1 :] if column.crossing(classes)]
+        after = [column for column in levels[place + 1 :] if column.shared_names(classes)]
         levels = [*before, classes, *after] if before else [*reversed(after), classes]
-    if doubt := _doubt(levels, columns):
-        classes = classes or max(reversed(levels), key=lambda column: (column.kind == "class", column.size))
+    if reason := doubt(levels, columns):
         raise ValueError(
-            f"the levels are in doubt: {doubt}. The columns are {', '.join(c.heading for c in columns)}. "
-            f'Set levels to those of the tree, coarse to fine, such as "{_guess(classes, levels)}"'
+            f"the levels are in doubt: {reason}. The columns are {', '.join(c.heading for c in columns)}. "
+            f'Set levels to those of the tree, coarse to fine, such as "{_suggestion(levels, classes)}"'
         )
     if any(c not in levels and (c.kind == "group" or c.divides(levels[-1])) for c in kept):
         notes.append(f"the taxonomy's levels are read as {' > '.join(c.heading for c in levels)!r}")

@@ -52,6 +52,33 @@ def _is_record(node: Any) -> bool:
     return len(plain) == len(node) > 1 or sum(Column(key).kind in LEVELS for key in plain) > 1
 
 
+def _column_lists(node: Any) -> list[Column]:
+    """The columns of a mapping of equally long lists, as pandas writes a table. Empty if it holds groups."""
+    if not isinstance(node, tuple) or not all(isinstance(value, list) for _, value in node):
+        return []
+    lengths = {len(value) for _, value in node}
+    if len(node) < 2 or len(lengths) > 1 or any(type(item) is tuple for _, value in node for item in value):
+        return []
+    columns = [Column(key, tuple(map(_text, value))) for key, value in node]
+    kinds = {
+        column.kind for column in columns if column.words not in ("root", "leaf")
+    }  # These may be groups.
+    repeats = any(column.size < sum(map(bool, column.cells)) for column in columns)
+    if ("class" in kinds and kinds & {"group", "id"}) or (repeats and kinds == {"group"}):
+        return columns
+    if all(column.heading.isdigit() for column in columns):
+        # Numbered lists may be rows, as in {"0": ["n01440764", "tench"]}: pairs, or ids beside names.
+        places = zip(*(column.cells for column in columns), strict=True)
+        are_ids = {all(re.search(r"\d", cell) for cell in place) for place in places}
+        if lengths == {2} or are_ids == {True, False}:
+            advice = "Write a table headed group,class, or give the groups names in place of numbers"
+            raise ValueError(f"each numbered list may be one class's id and names, and not a group. {advice}")
+    if repeats:
+        advice = "Head them as in {'group': [...], 'class': [...]}, or list each class of a group once"
+        raise ValueError(f"its lists are equally long and repeat names, so they may be columns. {advice}")
+    return []
+
+
 def _table_or_edges(document: Any) -> Table | Edges:
     """A document's records or nodes. They may stand under one key, beside facts such as a version."""
     records = document
@@ -59,12 +86,19 @@ def _table_or_edges(document: Any) -> Table | Edges:
         lists = tuple((key, value) for key, value in document if not _text(value))
         if len(lists) == 1 and isinstance(lists[0][1], list) and all(type(n) is tuple for n in lists[0][1]):
             document, records = lists, lists[0][1]
+        if columns := _column_lists(lists[0][1] if len(lists) == 1 else lists):
+            check_table_size(len(columns[0].cells), len(columns))
+            return dict(enumerate(map(list, zip(*((c.heading, *c.cells) for c in columns), strict=True))))
         records = dict(document).get("categories", records)  # COCO has its images and annotations too.
     if isinstance(records, list) and records and all(map(_is_record, records)):
         header = list(dict.fromkeys(key for record in records for key, _ in record))
         check_table_size(len(records), len(header))
         rows = ([_text(record.get(key)) for key in header] for record in map(dict, records))
         return dict(enumerate([header, *rows]))
+    if isinstance(document, list) and (mark := Column("", tuple(map(_text, document))).other_path_mark()):
+        raise ValueError(
+            f"its names may be paths; replace each {mark} with ' > ', or list them under a group"
+        )
     edges = {}
     for path in _nodes(document, ()):
         edges[path] = (path[:-1], path, path[-1])

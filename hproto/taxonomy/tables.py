@@ -1,9 +1,11 @@
 """From a table to the path of each class."""
 
+import re
 from collections.abc import Iterator
+from itertools import compress
 
 from hproto._support.names import loose_name
-from hproto.taxonomy.columns import KINDS, PATH_MARK, Column
+from hproto.taxonomy.columns import DASH, KINDS, NO_VALUE, PATH_MARK, Column
 from hproto.taxonomy.edges import Edges, edge_paths
 from hproto.taxonomy.levels import find_levels, naming_column, without_asides
 from hproto.taxonomy.limits import Names
@@ -51,25 +53,71 @@ def _columns(table: Table, wanted: set[str], notes: list[str]) -> list[Column]:
     return columns
 
 
+def _without_fillers(columns: list[Column], names: set[str]) -> list[Column]:
+    """The columns without what exporters write for nothing: a missing rank's NA, a top group's own row."""
+    if sum(bool(column.rank) for column in columns) > 2:
+        for place, column in enumerate(columns):
+            if column.rank and not (column.words == "class" and column is columns[-1]):
+                cells = (
+                    "" if NO_VALUE.fullmatch(cell) and cell not in names else cell for cell in column.cells
+                )
+                columns[place] = Column(column.heading, tuple(cells))
+    groups, classes = ([column for column in columns if column.kind == kind] for kind in ("group", "class"))
+    if len(groups) != 1 or len(classes) != 1:
+        return columns
+    # Roboflow lists each group as a category too, under the supercategory "none".
+    rows, group_names = zip(groups[0].cells, classes[0].cells, strict=True), groups[0].values - {"none"}
+    is_class = [group != "none" or name not in group_names for group, name in rows]
+    return [Column(column.heading, tuple(compress(column.cells, is_class))) for column in columns]
+
+
+def _is_parent(column: Column) -> bool:
+    return "parent" in column.words.split() or column.words in ("pid", "parentid")
+
+
 def _edges(parent: Column, columns: list[Column], kept: list[Column], names: set[str]) -> Edges:
     """The rows as edges, if the table has pairs of names, or if ``parent`` points to other rows."""
-    others = [column for column in kept if "parent" not in column.words.split()]
-    keys = [c for c in columns if c.values & parent.values and c is not parent]
-    keys.sort(key=lambda column: -len(column.values & parent.values))
-    if parent in kept and len(kept) == 2 and len(others) == 1 and (not keys or keys[0] in others):
-        pairs = list(filter(any, zip(parent.cells, others[0].cells, strict=True)))
+    others = [column for column in kept if not _is_parent(column)]
+    targets = [column for column in columns if column is not parent]
+    parents = parent.cells
+    if all(column.values.isdisjoint(parent.values) for column in targets if column.words.endswith("id")):
+        # pandas writes whole numbers as 1.0 in a column that has blanks.
+        whole = tuple(re.sub(r"^(-?\d+)\.0$", r"\1", cell) for cell in parents)
+        parents = whole if any(column.values & ({*whole} - parent.values) for column in targets) else parents
+    # The key is the column that the parents point to. An id counts for more than a row number that fits.
+    keys = [column for column in targets if not column.values.isdisjoint(parents)]
+    key = max(keys, key=lambda c: (c.words.endswith("id"), len(c.values.intersection(parents))), default=None)
+    if parent in kept and len(kept) == 2 and len(others) == 1 and key in (None, *others):  # parent,child
+        pairs = list(filter(any, zip(parents, others[0].cells, strict=True)))
         if orphans := [child for group, child in pairs if not group and child not in parent.values]:
             raise ValueError(f"{orphans[0]!r} has no parent; fill it in")
         return [(group, child, child) if child else ("", group, group) for group, child in pairs]
-    if not keys or (keys[0].kind != "id" and any(map(str.__eq__, keys[0].cells, parent.cells))):
+    if not key:
         return []
-    if len(strays := set(parent.cells) - keys[0].values) > 1:  # The top nodes share one, such as 0 or none.
-        raise ValueError(f"no row has {max(strays)!r} under {keys[0].heading!r}; add that parent's row")
-    by_images = naming_column([keys[0], *others], names, set())
-    named = [by_images] if by_images else [c for c in others if c.kind == "class"] or others or keys
+    holds_ids = key.is_numeric or Column(key.heading).kind == "id"
+    if not holds_ids and any(map(str.__eq__, key.cells, parents)):
+        return []  # A class named as its group, as in fish,fish: these columns are levels.
+    if len(strays := set(parents) - key.values) > 1:  # The top nodes share one, such as 0 or none.
+        raise ValueError(f"no row has {max(strays)!r} under {key.heading!r}; add that parent's row")
+    by_images = naming_column([key, *others], names, set())
+    named = [by_images] if by_images else [c for c in others if c.kind == "class"] or others or [key]
     if len(named) > 1:
         raise ValueError(f"set levels to the column of names, one of {', '.join(c.heading for c in named)}")
-    return list(zip(parent.cells, keys[0].cells, named[0].cells, strict=True))
+    return list(zip(parents, key.cells, named[0].cells, strict=True))
+
+
+def _check_placeholders(levels: list[Column], names: set[str]) -> None:
+    """Refuse a cell that may stand for a blank. A class may be called NA, or - among other symbols."""
+    for column in levels:
+        has_symbols = any(len(v) == 1 and not v.isalnum() and not DASH.match(v) for v in column.values)
+        for row, cell in enumerate(column.cells):
+            if NO_VALUE.fullmatch(cell) and cell not in names:
+                is_group = any(lower.cells[row] for lower in levels[levels.index(column) + 1 :])
+                if is_group or (DASH.match(cell) and not has_symbols):
+                    advice = "empty the cell if so, or else write the name out"
+                    raise ValueError(
+                        f"{cell!r} under {column.heading!r} may mean that there is none; {advice}"
+                    )
 
 
 def _filled_rows(levels: list[Column]) -> Iterator[list[str]]:
@@ -90,19 +138,21 @@ def _filled_rows(levels: list[Column]) -> Iterator[list[str]]:
 
 def table_paths(table: Table, wanted: list[str], names: set[str], notes: list[str]) -> list[Names]:
     """The path of each class in a table of levels, or of nodes and their parents."""
-    columns = _columns(table, set(wanted), notes)
+    columns = _without_fillers(_columns(table, set(wanted), notes), names)
     kept = [column for heading in wanted for column in columns if loose_name(column.heading) == heading]
     if [loose_name(column.heading) for column in dict.fromkeys(kept)] != wanted:
         headings = ", ".join(column.heading for column in columns)
         raise ValueError(f"levels must name columns, each once, with > between them. They are {headings}")
     kept = kept or without_asides(columns)
-    parent = next((column for column in columns if "parent" in column.words.split()), None)
+    parent = max(filter(_is_parent, columns), key=lambda column: column.words != "pid", default=None)
     ranked = sum(bool(column.rank) for column in columns) > 2
     if parent and not ranked and len(wanted) < 2 and (edges := _edges(parent, columns, kept, names)):
         return edge_paths(edges)
+    levels = kept if wanted else find_levels(columns, kept, names, notes)
+    _check_placeholders(levels, names)
     paths = dict.fromkeys(
         tuple(name for cell in row for name in ([cell] if cell in names else PATH_MARK.split(cell)))
-        for row in _filled_rows(kept if wanted else find_levels(columns, kept, names, notes))
+        for row in _filled_rows(levels)
     )
     groups = {path[:end] for path in {path[:-1] for path in paths} for end in range(1, len(path) + 1)}
     return [path for path in paths if path not in groups]
