@@ -98,6 +98,9 @@ def doubt(levels: list[Column], columns: list[Column]) -> str:
         is_only_grouping = len(levels) <= 2 and column is columns[0]  # As in colour,class.
         if column.kind == "attribute" and not is_only_grouping:
             return f"{column.heading!r} may describe the classes and not group them"
+    for column in columns if len(levels) == 1 else ():
+        if column is not last and any(code.rpartition(".")[0] in column.values for code in column.values):
+            return f"{column.heading!r} may number an outline; if so, give each level a column"
     for column in columns if last.kind != "class" else ():
         is_finer = column.kind in ASIDES and not among_ranks and column.divides(*levels)
         if is_finer or (column.kind == "class" and not column.size):

@@ -104,7 +104,7 @@ def _check_names(paths: list[Names], levels_given: bool) -> None:
     if slip := next((" > ".join(path) for path in paths if any(map(NOT_A_NAME.fullmatch, path))), None):
         cause = "is empty, holds a line break, or is a stray mark, a failed formula, a date or a decimal"
         raise ValueError(f"a name in {slip[:200]!r} {cause}. Type the name as text, on one line")
-    if paths and len(paths[-1]) == 1 and re.match(r"(?i)(grand )?total\b|.*: ", paths[-1][0]):
+    if paths and len(paths[-1]) == 1 and re.match(r"(?i)(grand )?(total|sum)\b|.*: ", paths[-1][0]):
         raise ValueError(f"the last row, {paths[-1][0]!r}, may be no class; delete it, or move it up")
     parents = dict.fromkeys(path[:-1] for path in paths)
     groups = dict.fromkeys(path[: end + 1] for path in parents for end in range(len(path)))

@@ -202,3 +202,16 @@ def test_equally_large_groups_are_not_columns(keys):
 def test_lists_that_may_not_be_groups_are_refused(document, cause):
     with pytest.raises(ValueError, match=cause):
         read(json.dumps(document), "a.json")
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("code,name\n1,animal\n1.1,bird\n1.1.1,owl\n1.1.2,wren\n2,oak\n", "'code' may number an outline"),
+        ("group,class\nbird,owl\nbird,wren\ntree,oak\nSum,\n", "'Sum', may be no class"),
+    ],
+)
+def test_a_numbered_outline_and_a_closing_sum_are_refused(text, cause, tmp_path):
+    (tmp_path / "tree.csv").write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        Taxonomy.load(tmp_path / "tree.csv")
