@@ -1,15 +1,15 @@
-"""Finding one picture that was saved in two formats, such as ``a.png`` and ``a.jpg``."""
+"""Finding one picture that was saved twice under one name, in two formats or at two JPEG qualities."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import combinations, product
 from pathlib import Path
 
-from hproto.images.decoding import View
+from hproto.images.decoding import View, is_saved_again
 from hproto.images.samples import Sample, load_images
 
 THUMBNAIL = View(16, crop=None)
+NEAREST = 4  # How many of a JPEG's namesakes it is compared with at full size.
 
 
 def link_up(links: Iterable[Iterable[str]]) -> Callable[[str], str]:
@@ -27,31 +27,31 @@ def link_up(links: Iterable[Iterable[str]]) -> Callable[[str], str]:
     return lowest
 
 
-def _look_alike(pair: tuple[Sample, Sample], remember: bool) -> bool:
-    """Whether two images differ by no more than compression and exposure explain."""
-    grey = load_images(pair, THUMBNAIL, remember).float().mean(dim=1)
-    return bool((grey[0] - grey[1]).std() <= 0.4 * grey.std(dim=(1, 2)).max() + 2)
+def _copies(namesakes: list[Sample], remember: bool) -> Iterator[tuple[str, str]]:
+    """The pairs that are one picture. Two photos can look alike, so in one format they must match closely."""
+    files = [Path(str(sample.source)) for sample in namesakes]
+    if len(files) == 1 or (len({file.suffix for file in files}) == 1 and not namesakes[0].copy_key):
+        return
+    grey = load_images(namesakes, THUMBNAIL, remember).float().mean(dim=1).flatten(1)
+    contrast = grey.std(dim=1)
+    for one, file in enumerate(files):
+        gaps = (grey - grey[one]).std(dim=1)
+        alike = (gaps <= 0.4 * contrast.maximum(contrast[one]) + 2).nonzero().flatten()
+        for rank, other in enumerate(alike[gaps[alike].argsort(stable=True)].tolist()):
+            pair = namesakes[one].picture, namesakes[other].picture
+            if file.suffix != files[other].suffix or (
+                rank <= NEAREST and pair[0] != pair[1] and is_saved_again(str(file), str(files[other]))
+            ):
+                yield pair
 
 
 def mark_copies(samples: list[Sample], remember: bool) -> list[Sample]:
-    """Set ``copy_of`` on the images of a class that differ in name only by their extension, and look alike.
+    """Give one ``copy_key`` to the images of a class that have one name and show one picture.
 
-    The names alone are not enough, because downloads are often numbered apart for each format.
+    The names alone are not enough, because photos are often numbered apart for each format or folder.
     """
-    namesakes: dict[tuple[str, str], dict[str, list[Sample]]] = defaultdict(lambda: defaultdict(list))
+    namesakes = defaultdict(list)
     for sample in samples:
-        file = Path(str(sample.source))
-        namesakes[sample.name, file.stem][file.suffix].append(sample)
-    original = link_up(
-        [sample.digest for sample in pair]
-        for formats in namesakes.values()
-        for one, other in combinations(formats.values(), 2)
-        for pair in product(one, other)
-        if _look_alike(pair, remember)
-    )
-    return [
-        sample
-        if original(sample.digest) == sample.digest
-        else replace(sample, copy_of=original(sample.digest))
-        for sample in samples
-    ]
+        namesakes[sample.name, Path(str(sample.source)).stem].append(sample)
+    original = link_up(pair for group in namesakes.values() for pair in _copies(group, remember))
+    return [replace(sample, copy_key=original(sample.picture)) for sample in samples]

@@ -5,10 +5,13 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image, ImageSequence, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageChops, ImageSequence, UnidentifiedImageError
+from PIL.ImageStat import Stat
+from PIL.JpegImagePlugin import JpegImageFile, get_sampling
 
 from hproto._support.hashing import digest
 
@@ -137,20 +140,37 @@ def pixel_digest(pixels: np.ndarray) -> str:
     return digest(pixels.tobytes() + (b"" if height == width else f" {width}".encode()))
 
 
-def identify(file: str) -> tuple[str, int, int | None]:
-    """A file's digest, shorter side and bits of 16-bit grey, after decoding it to see that it is whole.
+def identify(file: str) -> tuple[str, int, int | None, str | None]:
+    """A file's digest, shorter side, bits of 16-bit grey and key for copies, once it is seen to be whole.
 
-    A JPEG or HEIC is known by its bytes, since decoders round differently. Any other image is known by its
-    pixels, so that an archive and a lossless copy of it agree.
+    A JPEG or HEIC is known by its bytes, since decoders round differently, and its key is a hash of its
+    pixels as stored. Any other image is known by its pixels, so that an archive and a lossless copy agree.
     """
     with _opened(file) as image:
-        side, is_jpeg = min(image.size), image.format in ("JPEG", "MPO")
-        if is_jpeg:
-            image.draft("L", (1, 1))
+        side = min(image.size)
+        image.draft("RGB", (256, 256))  # A large JPEG decodes faster at a smaller scale.
         picture, bits = _rgb(image)
-        if is_jpeg or image.format == "HEIF":
-            return digest(Path(file).read_bytes()), side, bits
-        return pixel_digest(np.asarray(picture)), side, bits
+        if image.format in ("JPEG", "MPO", "HEIF"):
+            return digest(Path(file).read_bytes()), side, bits, pixel_digest(np.asarray(image.convert("RGB")))
+        return pixel_digest(np.asarray(picture)), side, bits, None
+
+
+def is_saved_again(file: str, original: str) -> bool:
+    """Whether a JPEG is about as near to ``original`` as saving that at the JPEG's quality would leave it."""
+    with _opened(original) as first, _opened(file) as second:
+        if not (isinstance(first, JpegImageFile) and isinstance(second, JpegImageFile)):
+            return False
+        before, after, saved = _rgb(first)[0], _rgb(second)[0], BytesIO()
+        if after.size != before.size:
+            return False
+        before.save(saved, "JPEG", qtables=second.quantization, subsampling=get_sampling(second))
+        found, due = (Stat(ImageChops.difference(before, one)) for one in (after, Image.open(saved)))
+        # Two exports at close qualities round apart, so they differ more than one made from the other.
+        fine, coarse = sorted(sum(min(one.quantization.values())) for one in (first, second))
+    slack = 1.2 + fine / coarse
+    # The peak tells apart two photos of one scene that differ only in a small part.
+    peak_fits = np.max(found.extrema) <= 1.5 * slack * np.max(due.extrema) + 4
+    return bool(peak_fits and max(found.rms) <= slack * max(due.rms) + 0.5)
 
 
 def _fit(image: Image.Image, view: View) -> np.ndarray:

@@ -36,11 +36,11 @@ def _own_split(layout: Layout, train: list[Sample], test: list[Sample]) -> Datas
 
 def _automatic_split(layout: Layout, samples: list[Sample]) -> Dataset:
     sample_of = {str(sample.source): sample for sample in samples}
-    subfolders = [inner.all_images() for folder in layout.train for inner in folder.filled]
+    subfolders = [inner.all_images() for folder in layout.train for inner in folder.unwrapped().filled]
     dataset = hold_out(samples, 5, ([sample_of[str(file)] for file in files] for files in subfolders))
     if not dataset.test:
         raise ValueError(
-            f"each class in {layout.root} has a single image or subfolder of its own, which leaves none to "
+            f"each class in {layout.root} has a single image of its own, which leaves none to "
             "test on: copies and subfolders stay on one side of the split. Add images, move them up into "
             f"their class folders or, {HOW_TO_SPLIT}"
         )

@@ -1,6 +1,7 @@
 """Which of a user's folders are splits, groups and classes. No image is opened here."""
 
 import re
+from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +13,10 @@ from hproto.taxonomy.limits import MAX_CLASSES
 TRAINING = ("train", "training")
 # The first of these that has labelled images is scored.
 HELD_OUT = ("test", "testing", "val", "valid", "validation", "eval", "evaluation", "holdout")
+FILLER = "images?|imgs?|photos|data|dataset|set|split"
 SPLIT_NAME = re.compile(
-    rf"(?:(?P<before>.*)[\W_])?(?P<word>{'|'.join(TRAINING + HELD_OUT)})"
-    r"(?:[\W_]*(?:images?|imgs?|photos|data|dataset|set|split|\d))*(?:[\W_](?P<after>.*))?"
+    rf"(?:(?:{FILLER}|(?P<before>.*))[\W_])?(?P<word>{'|'.join(TRAINING + HELD_OUT)})"
+    rf"(?:[\W_]*(?:{FILLER}|\d))*(?:[\W_](?P<after>.*))?"
 )
 HOW_TO_SPLIT = "to give your own split, lay the images out as train/<class>/ and test/<class>/"
 
@@ -130,13 +132,30 @@ def _check_no_split(root: Folder, paths: ClassFolders, classes: Collection[str])
     for parent in root.walk():
         training, held_out = _split_folders(parent, classes)
         # A folder named train may be a class, as in CIFAR-100, or may wrap all the classes.
-        training = [folder for folder in training if folder not in paths and len(parent.filled) > 1]
-        if doubtful := held_out + training:
+        training = [folder for folder in training if folder not in paths]
+        # A group needs no counterpart to be in doubt, as with alphabets_evaluation/ beside background/.
+        groups = [folder for folder in parent.filled if any(inner in paths for inner in folder.below())]
+        training += [folder for folder in groups if SPLIT_NAME.fullmatch(folder.name.lower())]
+        if doubtful := held_out + (training if len(parent.filled) > 1 else []):
             raise ValueError(
                 f"{doubtful[0].path} is named like part of a split, but {root.path} has no train/ with a "
                 f"test/ beside it; {HOW_TO_SPLIT}. To use one folder alone, give it as the dataset. If "
                 f"{doubtful[0].name!r} is a class, name it in a taxonomy; if it is a group, rename it"
             )
+
+
+def _check_lone_classes(paths: ClassFolders) -> list[str]:
+    """Refuse a class that is alone in its group, or only note it if a group at that depth has several."""
+    sizes = Counter(path[:depth] for path in paths.values() for depth in range(1, len(path)))
+    lone = [folder for folder, path in paths.items() if sizes[path[:-1]] == 1]
+    depths = {len(path) for path in paths.values() if sizes[path[:-1]] > 1}
+    if doubtful := [folder.path for folder in lone if len(paths[folder]) not in depths]:
+        raise ValueError(
+            f"{doubtful[0]} is the only folder of images in {doubtful[0].parent.name}/, so either could be "
+            "the class. Name the classes in a taxonomy, or move its images up into the folder above"
+        )
+    what = "folders that are alone in their group are read as classes, unless a taxonomy names the group"
+    return name_some(what, [folder.path for folder in lone])
 
 
 def _is_labelled(test: ClassFolders, train: ClassFolders) -> bool:
@@ -185,11 +204,12 @@ def read_layout(path: Path, classes: Collection[str] = ()) -> Layout:
     if not train:
         example = source.path / "cat" / "1.jpg"
         raise ValueError(f"{source.path} holds no images in class folders, such as {example}")
+    notes = [] if classes else _check_lone_classes(train)
     tests = ((folder, _class_folders(folder, classes)) for folder in held_out if is_split and folder.filled)
     # The sort is stable, so it only moves unlabelled folders to the end.
     candidates = sorted(tests, key=lambda candidate: not _is_labelled(candidate[1], train))
     if not candidates:
-        return Layout(path, train, {}, "", _notes(root, [source], train))
+        return Layout(path, train, {}, "", _notes(root, [source], train) + notes)
     (scored, test), trained = candidates[0], {folder.name for folder in train}
     if unknown := sorted({folder.name for folder in test} - trained):
         raise ValueError(
@@ -197,5 +217,11 @@ def read_layout(path: Path, classes: Collection[str] = ()) -> Layout:
             f"the nearest to {unknown[0]!r} is {nearest_name(unknown[0], trained)!r}. Rename those folders "
             "or, if their images have no labels, move them away"
         )
+    for other, folders in candidates[1:]:
+        if (count := len(trained & {folder.name for folder in folders})) > len(test):
+            raise ValueError(
+                f"{scored.path} has {len(test)} of the {len(trained)} classes and {other.path} has {count}, "
+                "so either could be the test set. Move away the one that is not, or add the missing classes"
+            )
     split = f"the folders {source.path.name}/ and {scored.path.name}/"
-    return Layout(path, train, test, split, _notes(root, [source, scored], train | test))
+    return Layout(path, train, test, split, _notes(root, [source, scored], train | test) + notes)

@@ -40,6 +40,10 @@ class Folder:
         """Whether it has images, at any depth."""
         return bool(self.images or self.filled)
 
+    def unwrapped(self) -> "Folder":
+        """Itself or, if all its images are in one subfolder, the deepest folder that holds them all."""
+        return self.filled[0].unwrapped() if len(self.filled) == 1 and not self.images else self
+
     def below(self) -> Iterator["Folder"]:
         """The folders inside it, at any depth."""
         for folder in self.subfolders:

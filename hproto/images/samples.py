@@ -15,7 +15,7 @@ from hproto._support.hashing import digest
 from hproto.images.decoding import NO_FILE, View, decode, identify, pixel_digest
 
 CLOCK_STEP_NS = 2_000_000_000  # The coarsest that file systems keep time in.
-INDEX_FOLDER = "index-2"  # Raise the number whenever `identify` gives another answer for some file.
+INDEX_FOLDER = "index-3"  # Raise the number whenever `identify` gives another answer for some file.
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,7 +28,7 @@ class Sample:
         digest: A hash of its content, by which it is drawn and cached.
         side: Its shorter side in pixels.
         bits: How many bits it uses, if it is 16-bit grey.
-        copy_of: The digest of the same picture in another format, if the dataset has that too.
+        copy_key: A hash that it shares with its copies, where ``digest`` would tell them apart.
     """
 
     source: str | np.ndarray
@@ -36,12 +36,12 @@ class Sample:
     digest: str
     side: int
     bits: int | None = None
-    copy_of: str | None = None
+    copy_key: str | None = None
 
     @property
     def picture(self) -> str:
         """A digest that all copies of this image share."""
-        return self.copy_of or self.digest
+        return self.copy_key or self.digest
 
 
 def refuse_unreadable(errors: Sequence[str]) -> None:

@@ -16,6 +16,7 @@ import hproto
 from hproto import Experiment, Settings
 from hproto._support.cache import cache_folder
 from hproto._support.files import data_folder
+from hproto._support.hashing import digest
 from hproto.experiment.plan import make_plan
 from hproto.images import load_images
 from hproto.images import samples as indexing
@@ -118,7 +119,15 @@ def test_loose_test_images_alone_leave_the_split_to_be_made():
         ("train/a train/b training/a test/a", "train and photos/training are both named as training"),
         ("train_images test_images", "photos/train_images holds no images in class folders"),
         ("train/a train/b test/unknown", "photos/test has classes with no images in train/: unknown"),
-        ("a/images b/images", "would both be the class 'images'|leaves none to test on"),
+        ("images_background/a images_evaluation/b", "photos/images_evaluation is named like part of a split"),
+        ("images_background/a images_background/b images_evaluation", "images_evaluation is named like"),
+        ("known/a known/b final_test/c final_test/d", "photos/final_test is named like part of a split"),
+        ("cars_train/a cars_train/b new/c new/d", "photos/cars_train is named like part of a split"),
+        (
+            "train/a train/b train/c val/a val/b val/c test/a",
+            "photos/test has 1 of the 3 classes and photos/val has 3.*Move away",
+        ),
+        ("train/a train/b train/c val/a val/b eval/a eval/b eval/c", "photos/val has 2 of the 3 classes"),
     ],
 )
 def test_a_doubtful_layout_is_refused(folders, message, named):
@@ -157,6 +166,43 @@ def test_nested_folders_are_the_classes_and_the_tree(sides, named):
     dataset = load_dataset("photos", names if named else None)
     assert (dataset.paths, dataset.notes) == (NESTED, ())
     assert set(counts(dataset.train)) == set(counts(dataset.test)) == set(names)
+
+
+@pytest.mark.parametrize(
+    ("folders", "message"),
+    [
+        ("a/images b/images", "would both be the class 'images'"),
+        ("a/images b/pics", "photos/a/images is the only folder of images in a/.*in a taxonomy"),
+        ("a b/IMG_export", "photos/b/IMG_export is the only folder"),
+        ("a b/export/2024", "photos/b/export/2024 is the only folder"),
+        ("bird/a bird/b/export", "photos/bird/b/export is the only folder"),
+        ("bird/a oak/b", "photos/bird/a is the only folder"),
+        ("train/a train/b/export test/a test/b/export", "photos/train/b/export is the only folder"),
+    ],
+)
+def test_a_lone_subfolder_needs_a_taxonomy_to_say_which_is_the_class(folders, message):
+    photos("photos", **dict.fromkeys(folders.split(), 5))
+    with pytest.raises(ValueError, match=message):
+        load_dataset("photos")
+    assert set(counts(load_dataset("photos", ["a", "b"]).test)) == {"a", "b"}
+
+
+def test_a_lone_subfolder_at_the_depth_of_other_classes_is_a_class_with_a_note():
+    photos("photos", **dict.fromkeys(["bird/owl", "bird/wren", "mammal/cat"], 5))
+    dataset = load_dataset("photos")
+    assert dataset.paths == (("bird", "owl"), ("bird", "wren"), ("mammal", "cat"))
+    assert len(dataset.notes) == 1 and re.search("alone in their group.*photos/mammal/cat$", dataset.notes[0])
+
+
+@pytest.mark.parametrize("wrapper", ["images", "export/images"])
+@pytest.mark.parametrize("inside", [{"": 10}, {"june": 8, "july": 2}])
+def test_the_only_subfolder_of_a_class_does_not_change_its_split(wrapper, inside):
+    for name in "ab":
+        photos(f"plain/{name}", **inside)
+        shutil.copytree(f"plain/{name}", f"wrapped/{name}/{wrapper}")
+    plain, wrapped = (load_dataset(folder, ["a", "b"]) for folder in ("plain", "wrapped"))
+    assert (wrapped.fingerprint(), wrapped.split, wrapped.notes) == (plain.fingerprint(), plain.split, ())
+    assert counts(wrapped.test) == {"a": 2, "b": 2}
 
 
 def test_folder_names_are_listed_without_opening_an_image():
@@ -270,6 +316,89 @@ def test_different_pictures_with_one_name_are_not_copies(two_formats):
     for file in list(Path("photos").rglob("*.jpg")):
         file.rename(file.with_stem(f"other {file.stem}"))
     assert load_dataset("photos").fingerprint() == before
+
+
+def tagged(file, copy, tag=(305, "a photo manager")):
+    """The same JPEG data with an EXIF tag added."""
+    exif = Image.Exif()
+    exif[tag[0]] = tag[1]
+    content, block = Path(file).read_bytes(), exif.tobytes()
+    Path(copy).write_bytes(content[:2] + b"\xff\xe1" + (len(block) + 2).to_bytes(2) + block + content[2:])
+
+
+COPIERS = {
+    "tagged": tagged,
+    "turned by a tag": lambda file, copy: tagged(file, copy, (274, 6)),
+    "worse": lambda file, copy: Image.open(file).save(copy, quality=30),
+    "same quality": lambda file, copy: Image.open(file).save(copy, quality=90),
+    "better": lambda file, copy: Image.open(file).save(copy, quality=98, subsampling=0),
+}
+
+
+def jpegs(folder, count, draw_one=scene, quality=90):
+    for name in ("cat", "dog"):
+        Path(folder, name).mkdir(parents=True)
+        for number in range(count):
+            draw_one().save(Path(folder, name, f"{number}.jpg"), quality=quality)
+
+
+@pytest.mark.parametrize("copier", COPIERS)
+def test_a_jpeg_that_was_saved_again_is_not_scored(copier):
+    jpegs("photos/train", 3)
+    jpegs("photos/test", 3)
+    COPIERS[copier]("photos/train/cat/0.jpg", "photos/test/cat/0.jpg")
+    dataset = load_dataset("photos")
+    assert (dataset.leaked, counts(dataset.test)) == (1, {"cat": 2, "dog": 3})
+    assert all(sample.digest == digest(Path(sample.source).read_bytes()) for sample in dataset.train)
+
+
+def test_a_jpeg_with_other_metadata_is_a_copy_under_any_name_and_class():
+    jpegs("photos/train", 2, lambda: scene().resize((800, 600)))
+    jpegs("photos/test", 1)
+    tagged("photos/train/cat/0.jpg", "photos/test/dog/other.jpg")
+    dataset = load_dataset("photos")
+    assert dataset.leaked == 1 and "more than one class" in dataset.notes[1]
+
+
+@pytest.mark.parametrize("copier", COPIERS)
+def test_a_jpeg_that_was_saved_again_stays_on_one_side_and_out_of_validation(copier):
+    jpegs("photos", 10)
+    for file in list(Path("photos").rglob("*.jpg")):
+        (folder := file.parent / f"edit of {file.stem}").mkdir()
+        COPIERS[copier](file, folder / file.name)
+    dataset = load_dataset("photos", ["cat", "dog"])
+    assert counts(dataset.test) == {"cat": 4, "dog": 4}
+    assert pictures(dataset.train).isdisjoint(pictures(dataset.test))
+    assert pictures(draw(dataset.train, 3, 0)).isdisjoint(pictures(validation_images(dataset.train, 3, 0)))
+
+
+@pytest.mark.parametrize("qualities", [(75, 70), (75, 80), (95, 40)])
+def test_two_exports_of_one_picture_are_copies(qualities):
+    originals = [scene().resize((160, 120)) for _ in range(6)]
+    for side, quality in zip(("train", "test"), qualities, strict=True):
+        jpegs(f"photos/{side}", 3, iter(originals).__next__, quality)
+    scene().save("photos/test/cat/new.jpg")
+    assert load_dataset("photos").leaked == 6
+
+
+@pytest.mark.parametrize("quality", [90, 85, 60])
+@pytest.mark.parametrize("change", ["grain", "a small object", "tint"])
+def test_different_photos_of_one_scene_with_one_name_are_not_copies(change, quality):
+    background, turns = np.asarray(scene().resize((160, 120))) // 2 + 60, iter(range(12))
+
+    def shot():
+        pixels, turn = background.astype(float), next(turns)
+        if change == "grain":
+            pixels += NOISE.normal(0, 15, size=(120, 160, 1))
+        elif change == "tint":
+            pixels += np.array([4, -2, 0]) * turn
+        else:
+            pixels[50:54, 10 * turn : 10 * turn + 4] = 255
+        return Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+
+    jpegs("photos/train", 3, shot)
+    jpegs("photos/test", 3, shot, quality)
+    assert load_dataset("photos").leaked == 0
 
 
 def test_a_dry_run_leaves_the_cache_empty(two_formats, monkeypatch):
