@@ -45,6 +45,7 @@ def test_nested_folders_are_the_tree_if_there_is_no_taxonomy():
     assert sorted(record["paths"]) == [["bird", "hen"], ["bird", "owl"], ["cat"]]
     assert "hierarchical_cost" in record["metrics"]
     shutil.move("photos/bird/hen", "photos/hen")
+    shutil.move("photos/cat", "photos/bird/cat")
     moved = run(loss="chps", epochs=1)
     assert moved["images_id"] == record["images_id"] and moved["run_id"] != record["run_id"]
 

@@ -214,4 +214,4 @@ def test_lists_that_may_not_be_groups_are_refused(document, cause):
 def test_a_numbered_outline_and_a_closing_sum_are_refused(text, cause, tmp_path):
     (tmp_path / "tree.csv").write_text(text)
     with pytest.raises(ValueError, match=cause):
-        Taxonomy.load(tmp_path / "tree.csv")
+        read_taxonomy(tmp_path / "tree.csv")
