@@ -95,7 +95,7 @@ class Settings:
     seed: int = _parameter(0, whole(0, 2**32 - 1), "fixes the draw, the prototypes and the network")
     dim: int | None = _parameter(64, whole(2, 4096), "the dimension of the prototypes")
     temperature: float | None = _parameter(1.0, real(1e-3, 1e3), "divides the scores of Eq. 3")
-    beta: float | None = _parameter(10.0, real(0, 1e3), "how sharp the targets of soft are", tuned=True)
+    beta: float | None = _parameter(20.0, real(0, 1e3), "how sharp the targets of soft are", tuned=True)
     alpha: float | None = _parameter(
         0.1, real(0, 10), "how fast the weights of hxe fall with depth", tuned=True
     )

@@ -12,7 +12,7 @@ from hproto.taxonomy import Taxonomy
 
 Epoch = dict[str, Any]
 
-# Turns cosines into probabilities, for least-cost prediction.
+# Turns cosines into probabilities, for least-cost prediction. It is a round guess, and is not fitted.
 COSINE_SCALE = 10.0
 
 
