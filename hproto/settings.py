@@ -97,10 +97,10 @@ class Settings:
     temperature: float | None = _parameter(1.0, real(1e-3, 1e3), "divides the scores of Eq. 3")
     beta: float | None = _parameter(20.0, real(0, 1e3), "how sharp the targets of soft are", tuned=True)
     alpha: float | None = _parameter(
-        0.1, real(0, 10), "how fast the weights of hxe fall with depth", tuned=True
+        0.3, real(0, 10), "how fast the weights of hxe fall with depth", tuned=True
     )
     scale: float | None = _parameter(
-        10.0, real(1e-3, 1e3), "multiplies the cosines of the cosine head", tuned=True
+        5.0, real(1e-3, 1e3), "multiplies the cosines of the cosine head", tuned=True
     )
     guidance: float | None = _parameter(1.0, real(0, 1e3), "the weight of Eq. 2 in guided", tuned=True)
     epochs: int | None = _parameter(None, whole(1, 100_000), "rescales the recipe's schedule")
