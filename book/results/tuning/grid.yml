@@ -13,7 +13,7 @@
 
 - <<: *trial
   loss: soft
-  beta: [10, 20, 5]
+  beta: [10, 20, 5, 30]
 
 - <<: *trial
   loss: cosine

@@ -1,0 +1,176 @@
+"""Try a change to the networks of ``strong`` and ``ensemble``, on CIFAR-100's validation images.
+
+    python -m benchmarks.trials OUT "stem=both, dropout=0.2"
+
+Every change is tried twice, with the prototype loss and with the best baseline, so that both get the same
+care. Each try adds a row to ``OUT/trials.csv`` and keeps its scores, from which ensembles can be put together.
+"""
+
+import sys
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+import hproto
+from hproto._support.values import parse_options
+from hproto.images import load_images
+from hproto.losses.base import Loss
+from hproto.networks import Classifier
+from hproto.networks.stems import WaveletStem, WhiteningStem
+from hproto.recipes import Recipe
+from hproto.training.agreement import agreement_loss
+from hproto.training.loop import Trainer
+from hproto.training.operations import zoom
+
+RUN = {"dataset": "cifar100", "evaluation": "validation", "precision": "float32", "shots": 10}
+LOSSES = {"chps": {"hierarchy": "frame", "dim": 99}, "hxe": {"alpha": 0.3}}
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The defaults are the wavelet network under ``quick``'s schedule."""
+
+    stem: str = "wavelet"  # wavelet, whitening or both
+    widths: tuple[int, ...] = (48, 96, 192)
+    groups: int = 1  # Of the convolutions after the first.
+    downsampling: str = "max"  # max, mean or blur
+    keep_size: bool = False  # The last stage does not downsample.
+    residuals: int = 1
+    pooling: str = "mean"  # mean, mean+max, stages or covariance
+    dense: float = 0.0  # The share of the loss that is taken at each position of the last maps.
+    turns: float = 0.0  # The weight of telling by how many quarter turns an image was turned.
+    dropout: float = 0.0
+    map_dropout: float = 0.0
+    epochs: int = 40
+    batch_size: int = 50
+    muon_rate: float = 0.05
+    rate: float = 3e-3
+    policy: float = 0.5
+    area: float = 0.0  # The smallest share of the area in a random crop. At 0, images are only shifted.
+    jitter: float = 0.0
+    agreement: float = 0.0
+    seed: int = 0
+
+    def recipe(self, quick: Recipe) -> Recipe:
+        changes = replace(quick.augmentation, policy=self.policy, jitter=self.jitter)
+        changes = replace(changes, shift=0, areas=(self.area, 1.15)) if self.area else changes
+        rates = {"muon_learning_rate": self.muon_rate, "learning_rate": self.rate}
+        same = {name: getattr(self, name) for name in ("epochs", "batch_size", "dropout", "agreement")}
+        return replace(quick, augmentation=changes, **rates, **same)
+
+
+def block(inputs: int, outputs: int, groups: int = 1, downsampling: str = "") -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False, groups=groups)
+    for part in convolution.weight.data.chunk(groups):
+        nn.init.dirac_(part[: inputs // groups])
+    blur = [nn.MaxPool2d(2, 1), nn.AvgPool2d(3, 2, padding=1, count_include_pad=False)]
+    smaller = {"": [], "max": [nn.MaxPool2d(2)], "mean": [nn.AvgPool2d(2)], "blur": blur}[downsampling]
+    return nn.Sequential(convolution, *smaller, nn.BatchNorm2d(outputs), nn.GELU())
+
+
+class Body(nn.Module):
+    def __init__(self, trial: Trial) -> None:
+        super().__init__()
+        kinds = {"wavelet": WaveletStem, "whitening": WhiteningStem}
+        stems = [kind() for name, kind in kinds.items() if trial.stem in (name, "both")]
+        widths = trial.widths
+        self.trial, self.stems = trial, nn.ModuleList(stems)
+        self.first = block(sum(stem.width for stem in stems), widths[0])
+        self.stages = nn.ModuleList()
+        for stage, (before, width) in enumerate(zip(widths, widths[1:], strict=False), 2):
+            downsampling = "" if trial.keep_size and stage == len(widths) else trial.downsampling
+            residuals = (block(width, width, trial.groups) for _ in range(trial.residuals))
+            self.stages.append(nn.ModuleList([block(before, width, trial.groups, downsampling), *residuals]))
+        last = widths[-1]
+        self.reduce = block(last, 48) if trial.pooling == "covariance" else None
+        self.width = {"mean": last, "mean+max": 2 * last, "stages": sum(widths), "covariance": last + 48**2}[
+            trial.pooling
+        ]
+        self.drop, self.centre = nn.Dropout2d(trial.map_dropout), nn.BatchNorm1d(self.width, affine=False)
+        self.centre_maps = nn.BatchNorm2d(last, affine=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = self.first(torch.cat([stem(images) for stem in self.stems], dim=1))
+        means = [maps.mean(dim=(2, 3))]
+        for first, *residuals in self.stages:
+            maps = first(self.drop(maps))
+            for residual in residuals:
+                maps = maps + residual(self.drop(maps))
+            means.append(maps.mean(dim=(2, 3)))
+        self.maps = maps
+        parts = means if self.trial.pooling == "stages" else means[-1:]
+        if self.trial.pooling == "mean+max":
+            parts.append(maps.amax(dim=(2, 3)))
+        if self.reduce:
+            reduced = self.reduce(maps).flatten(2)
+            products = (reduced @ reduced.mT).flatten(1) / reduced.shape[2]
+            parts.append(products.sign() * (products.abs() + 1e-3).sqrt())
+        return self.centre(torch.cat(parts, dim=1))
+
+
+class Network(Classifier):
+    def __init__(self, trial: Trial, recipe: Recipe, loss: Loss) -> None:
+        super().__init__(recipe, 100, loss=loss)
+        self.trial, self.body = trial, Body(trial)
+        width = self.body.width
+        self.head = type(self.head)(width, loss.width, recipe, bias=False)
+        self.projection = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 128))
+        self.turn_head = nn.Linear(width, 4)
+        for kernel in (parameter for parameter in self.parameters() if parameter.ndim == 4):
+            kernel.data = kernel.data.to(memory_format=torch.channels_last)
+
+    def step(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+        trial, count = self.trial, len(labels)
+        if trial.turns:  # Half as many images again, each turned by one to three quarters.
+            extra = [part.rot90(turn, (2, 3)) for turn, part in enumerate(images[::2].chunk(3), 1)]
+            turns = torch.cat([torch.full([len(part)], turn) for turn, part in enumerate([images, *extra])])
+            images = torch.cat([images, *extra]).contiguous(memory_format=torch.channels_last)
+        features = self.features(images)
+        outputs = self.head(features[:count])
+        total = self.loss(outputs, labels)
+        if trial.dense:
+            places = self.body.centre_maps(self.body.maps[:count]).permute(0, 2, 3, 1).flatten(0, 2)
+            dense = self.loss(self.head(places), labels.repeat_interleave(len(places) // count))
+            total = (1 - trial.dense) * total + trial.dense * dense
+        if trial.turns:
+            total = total + trial.turns * nn.functional.cross_entropy(self.turn_head(features), turns)
+        if trial.agreement:
+            total = total + trial.agreement * agreement_loss(self.projection(features[:count]))
+        return total, outputs.detach()
+
+
+def try_once(changes: str, loss: str, out: Path) -> dict[str, object]:
+    trial = Trial(**parse_options(changes))
+    run = hproto.Experiment(hproto.Settings.parse(RUN | LOSSES[loss] | {"loss": loss, "seed": trial.seed}))
+    plan, recipe, criterion = run.plan, trial.recipe(run.plan.recipe), run.model.loss
+    images, held_out = (load_images(samples, recipe.view) for samples in (plan.drawn, plan.held_out))
+    torch.manual_seed(trial.seed)
+    network = Network(trial, recipe, criterion)
+    network.adapt(images)
+    trainer = Trainer(network, images, run.labels(plan.drawn), criterion, recipe, trial.seed)
+    trainer.forward, started = network.step, time.process_time()
+    for epoch in range(recipe.epochs):
+        trainer.run_epoch(epoch)
+    row: dict[str, object] = {"changes": changes, "loss": loss, "cpu_seconds": time.process_time() - started}
+    network.eval()
+    centre = torch.tensor([[0.85, 0.0], [0.85, 0.0]])
+    with torch.no_grad():
+        whole = torch.cat([network.classify(part) for part in held_out.split(100)])
+        parts = (zoom(part, centre.expand(len(part), 2, 2)) for part in held_out.split(100))
+        zoomed = torch.cat([network.classify(part) for part in parts])
+    labels = run.labels(plan.held_out)
+    torch.save({"whole": whole, "zoomed": zoomed, "labels": labels}, out / f"{loss} {changes}.pt")
+    for ending, scores in (("", whole), ("_with_zoom", whole + zoomed)):
+        row[f"accuracy{ending}"] = 100 * float((scores.argmax(dim=1) == labels).double().mean())
+        row[f"cost{ending}"] = float(hproto.hierarchical_cost(scores.argmax(dim=1), labels, run.cost))
+    return row
+
+
+if __name__ == "__main__":
+    table = Path(sys.argv[1], "trials.csv")
+    rows = pd.DataFrame([try_once(sys.argv[2], loss, table.parent) for loss in LOSSES])
+    rows.round(4).to_csv(table, mode="a", header=not table.exists(), index=False)
