@@ -53,6 +53,7 @@ class Trial:
     area: float = 0.0  # The smallest share of the area in a random crop. At 0, images are only shifted.
     jitter: float = 0.0
     agreement: float = 0.0
+    zoom: float = 0.0  # Also score the image's centre, cut to this share of its side.
     seed: int = 0
 
     def recipe(self, quick: Recipe) -> Recipe:
@@ -157,16 +158,15 @@ def try_once(changes: str, loss: str, out: Path) -> dict[str, object]:
         trainer.run_epoch(epoch)
     row: dict[str, object] = {"changes": changes, "loss": loss, "cpu_seconds": time.process_time() - started}
     network.eval()
-    centre = torch.tensor([[0.85, 0.0], [0.85, 0.0]])
     with torch.no_grad():
-        whole = torch.cat([network.classify(part) for part in held_out.split(100)])
-        parts = (zoom(part, centre.expand(len(part), 2, 2)) for part in held_out.split(100))
-        zoomed = torch.cat([network.classify(part) for part in parts])
-    labels = run.labels(plan.held_out)
-    torch.save({"whole": whole, "zoomed": zoomed, "labels": labels}, out / f"{loss} {changes}.pt")
-    for ending, scores in (("", whole), ("_with_zoom", whole + zoomed)):
-        row[f"accuracy{ending}"] = 100 * float((scores.argmax(dim=1) == labels).double().mean())
-        row[f"cost{ending}"] = float(hproto.hierarchical_cost(scores.argmax(dim=1), labels, run.cost))
+        scores = torch.cat([network.classify(part) for part in held_out.split(100)])
+        if trial.zoom:
+            centres = torch.tensor([[trial.zoom, 0.0]]).expand(100, 2, 2)
+            scores += torch.cat([network.classify(zoom(part, centres)) for part in held_out.split(100)])
+    predicted, labels = scores.argmax(dim=1), run.labels(plan.held_out)
+    torch.save({"scores": scores, "labels": labels}, out / f"{loss} {changes}.pt")
+    row["accuracy"] = 100 * float((predicted == labels).double().mean())
+    row["hierarchical_cost"] = float(hproto.hierarchical_cost(predicted, labels, run.cost))
     return row
 
 
