@@ -3,7 +3,7 @@
     python -m benchmarks.trials OUT "stem=both, dropout=0.2"
 
 Every change is tried twice, with the prototype loss and with the best baseline, so that both get the same
-care. Each try adds a row to ``OUT/trials.csv`` and keeps its scores, from which ensembles can be put together.
+care. Each try adds a row to ``OUT/trials.csv`` and keeps its scores, from which to put ensembles together.
 """
 
 import sys

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hproto._support.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from hproto.decisions import least_cost
+    from hproto.decisions import hedged_answers, least_cost
     from hproto.experiment.models import load_model
     from hproto.experiment.prediction import predict
     from hproto.experiment.steps import Experiment, run
@@ -29,6 +29,7 @@ __all__ = [
     "contrastive_loss",
     "cosines",
     "distortion_loss",
+    "hedged_answers",
     "hierarchical_cost",
     "hps_loss",
     "hxe_loss",

@@ -2,6 +2,8 @@
 
 import argparse
 import os
+import shlex
+import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -25,16 +27,29 @@ A grid is a YAML file of the experiment notebook's parameters. Its lists are cro
   seed: [0, 1, 2]
 
 Finished runs are skipped, so the same command goes on after any interruption."""
+LEVELS_HELP = "a table's columns, coarse to fine, such as 'order > family > species'"
 REPORT_HELP = "The tables are also written as DIR/report/table.tex and DIR/report/table.csv."
 PROTOTYPES_HELP = """\
 The file has a header, and then a row per class: name, x0, x1, ... Each row is a unit vector.
 
   hproto prototypes cifar100 --hierarchy weak --dim 64 --out prototypes.csv"""
+FIT_HELP = """\
+PHOTOS has a folder for each class. Folders around those are the class tree, unless
+--taxonomy gives one; it also works with none. A fifth of each class is held out to measure
+accuracy, unless PHOTOS has train/ and test/. The first fit downloads a pretrained network.
+
+  hproto fit photos --taxonomy tree.xlsx --out model
+  hproto predict model new_photos > predictions.csv"""
 PREDICT_HELP = """\
 The columns are path, class, score and tree_path. The score is the cosine to the class's
 prototype or, if the loss has no fixed prototypes, the class's probability.
 
-  hproto predict study/runs/NAME new_photos > predictions.csv"""
+A model from hproto fit adds three more:
+  probability  that the class is right
+  answer       the deepest group or class that reaches the confidence, or empty if none does
+  familiar     False if the image is unlike the training photos; then trust no other column
+
+  hproto predict model new_photos > predictions.csv"""
 
 
 def _say(message: object) -> None:
@@ -108,6 +123,27 @@ def _prototypes(given: argparse.Namespace) -> int:
     return 0
 
 
+def _fit(given: argparse.Namespace) -> int:
+    from hproto.experiment.records import REPORT
+    from hproto.fit import fit
+    from hproto.lab_report import findings
+
+    parameters = dict(given.parameters)
+    if own := {"dataset", "out"}.intersection(parameters):
+        raise ValueError(
+            f"-p {own.pop()} is not needed: give the photos first, and the model's folder as --out"
+        )
+    parameters |= {name: value for name in ("taxonomy", "levels") if (value := getattr(given, name))}
+    # A folder that happens to have the name of a built-in dataset is still the user's own.
+    photos = os.path.join(os.curdir, given.photos) if given.photos.is_dir() else str(given.photos)  # noqa: PTH118
+    record = fit(parameters | {"dataset": photos}, given.out)
+    model = str(given.out.absolute() if str(given.out).startswith("-") else given.out)
+    command = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["hproto", "predict", model])
+    print(*findings(record), f"The report is {given.out / REPORT}", sep="\n")
+    print(f"To classify new photos: {command} NEW_PHOTOS > predictions.csv")
+    return 0
+
+
 def _predict(given: argparse.Namespace) -> int:
     from hproto._support.spreadsheets import to_csv
     from hproto.experiment.prediction import predict
@@ -115,9 +151,9 @@ def _predict(given: argparse.Namespace) -> int:
     from hproto.settings import Settings
 
     device = Settings.parse({"device": given.device}).device
-    table = predict(given.run, given.images, device)
+    table = predict(given.run, given.images, device, confidence=given.confidence, top=given.top)
     record = read_record(given.run)
-    if record["pretrained"]:
+    if record["pretrained"] and "answer" not in table:  # A probe always is.
         _say(f"this run is pretrained: it started from {record['settings']['backbone']}, not from scratch")
     sys.stdout.buffer.write(to_csv(table).encode(errors="surrogateescape"))
     sys.stdout.flush()
@@ -137,6 +173,18 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(command=function)
         return added.add_argument
 
+    add = command("fit", _fit, "make a model and its report from a folder of photos", FIT_HELP)
+    add("photos", type=_path, metavar="PHOTOS", help="a folder with a folder for each class")
+    add(
+        "--taxonomy",
+        metavar="FILE",
+        help="the class tree, such as a spreadsheet with a column for each level",
+    )
+    add("--levels", metavar="TEXT", help=LEVELS_HELP)
+    add("--out", type=_path, required=True, metavar="DIR", help="gets the model and report.html")
+    pair = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "VALUE")}
+    add("-p", "--parameters", **pair, help="another parameter of the experiment, such as -p crop true")
+
     add = command("sweep", _sweep, "execute the experiment notebook for every run of a grid", SWEEP_HELP)
     add("grid", type=_path, metavar="GRID.yml", help="parameters whose lists are crossed")
     add("--out", type=_path, required=True, metavar="DIR", help="gets results.csv and runs/")
@@ -149,7 +197,7 @@ def _parser() -> argparse.ArgumentParser:
 
     add = command("prototypes", _prototypes, "place a prototype for each class of a tree", PROTOTYPES_HELP)
     add("taxonomy", metavar="TAXONOMY", help="cifar100, cub200, cub200-corrected, digits, or a file")
-    add("--levels", help="a table's columns, coarse to fine, such as 'order > family > species'")
+    add("--levels", metavar="TEXT", help=LEVELS_HELP)
     add("--hierarchy", default="weak", help="full, weak (default), uniform or frame")
     add("--dim", help="the number of coordinates (default: 64)")
     add("--seed", help="fixes the random start (default: 0)")
@@ -160,6 +208,8 @@ def _parser() -> argparse.ArgumentParser:
     add = command("predict", _predict, "classify images with a finished run, and print CSV", PREDICT_HELP)
     add("run", type=_path, metavar="RUN", help="the run's folder, which holds result.json")
     add("images", nargs="+", metavar="IMAGE_OR_FOLDER", help="folders are searched at any depth")
+    add("--confidence", type=float, default=0.9, help="that an answer must reach (default: 0.9)")
+    add("--top", type=int, default=1, metavar="K", help="give K guesses, in columns class_2, score_2, ...")
     add("--device", help="auto (default), cpu, cuda, cuda:N or mps")
     return parser
 
@@ -188,5 +238,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         print(f"hproto: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        _say("interrupted" + ("; the same command goes on from here" if given.command is _sweep else ""))
+        _say(
+            "interrupted"
+            + ("; the same command goes on from here" if given.command in (_sweep, _fit) else "")
+        )
         return INTERRUPTED

@@ -1,8 +1,14 @@
 """From class probabilities to a decision that heeds the tree."""
 
+from dataclasses import dataclass
+
+import torch
 from torch import Tensor
 
 from hproto.scores import widen
+from hproto.taxonomy import Taxonomy
+
+CONFIDENCE = 0.9
 
 
 def least_cost(probabilities: Tensor, cost: Tensor) -> Tensor:
@@ -14,3 +20,69 @@ def least_cost(probabilities: Tensor, cost: Tensor) -> Tensor:
     """
     probabilities = widen(probabilities)
     return (probabilities @ cost.to(probabilities).T).argmin(dim=1)
+
+
+def likeliest_nodes(probabilities: Tensor, ancestors: Tensor) -> tuple[Tensor, Tensor]:
+    """For each row and each level of ``Taxonomy.ancestors()``, the likeliest node's probability and number.
+
+    A node's probability is the sum over the classes under it. Both results are N × depth.
+    """
+    probabilities = probabilities.cpu().double()
+    sums = (torch.zeros_like(probabilities).index_add_(1, nodes, probabilities) for nodes in ancestors)
+    values, nodes = zip(*(level.max(dim=1) for level in sums), strict=True)
+    return torch.stack(values, dim=1), torch.stack(nodes, dim=1)
+
+
+@dataclass(frozen=True)
+class Hedges:
+    """What N predictions can answer at any confidence: a tree, and what :func:`likeliest_nodes` gave."""
+
+    tree: Taxonomy
+    probabilities: Tensor
+    nodes: Tensor
+
+    def answers(self, confidence: float = CONFIDENCE) -> list[tuple[str, ...]]:
+        """For each prediction, the path to the deepest node that reaches the confidence, or ``()``."""
+        if not 0 <= confidence <= 1:
+            raise ValueError(f"confidence is {confidence}; give a probability from 0 to 1, such as 0.9")
+        paths = [
+            {node: path[:level] for node, path in zip(nodes, self.tree.paths, strict=True)}
+            for level, nodes in enumerate(self.tree.ancestors().tolist(), 1)
+        ]
+        depths = (self.probabilities >= confidence).sum(dim=1)  # No node is likelier than its parent.
+        return [
+            paths[depth - 1][nodes[depth - 1]] if depth else ()
+            for depth, nodes in zip(depths.tolist(), self.nodes.tolist(), strict=True)
+        ]
+
+    def shares(self, labels: Tensor, confidence: float = CONFIDENCE) -> dict[str, float]:
+        """The percentages of the answers that are ``right``, that name a class (``exact``) and are ``empty``.
+
+        An answer is right if it is the true class or a group above it. So an empty one, the root, is right.
+        """
+        answers, classes = self.answers(confidence), set(self.tree.paths)
+        truths = (self.tree.paths[label] for label in labels.tolist())
+        counts = {
+            "right": sum(
+                truth[: len(answer)] == answer for answer, truth in zip(answers, truths, strict=True)
+            ),
+            "exact": sum(answer in classes for answer in answers),
+            "empty": answers.count(()),
+        }
+        return {name: 100 * count / len(answers) for name, count in counts.items()}
+
+
+def hedged_answers(
+    probabilities: Tensor, taxonomy: Taxonomy, confidence: float = CONFIDENCE
+) -> list[tuple[str, ...]]:
+    """For each row, the path to the deepest node whose classes together reach the confidence.
+
+    The path is empty if no group does. Below a confidence of a half several nodes can, and then a class goes
+    before a group, and the likelier before the less likely.
+
+    Args:
+        probabilities: N × K.
+        taxonomy: The tree of the K classes.
+        confidence: From 0 to 1.
+    """
+    return Hedges(taxonomy, *likeliest_nodes(probabilities, taxonomy.ancestors())).answers(confidence)

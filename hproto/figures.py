@@ -10,6 +10,7 @@ import pandas as pd
 import seaborn as sns
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
@@ -35,13 +36,19 @@ def plain(text: str) -> str:
     return text.replace("$", r"\$")
 
 
+def can_draw(text: str) -> bool:
+    """Whether the figures' font has all of these characters. It lacks Chinese, Thai and many others."""
+    font = get_font(findfont(FontProperties()))
+    return all(font.get_char_index(ord(character)) for character in text)
+
+
 def class_matrix(
     values: Tensor, tree: Taxonomy, label: str | None, axes: Axes | None = None, **options: Any
 ) -> Axes:
     """Draw a K × K matrix with the classes sorted by the tree, so that groups are blocks.
 
     ``values`` is in label order, ``label`` names the colour bar (None leaves it out), and ``options`` go to
-    ``imshow``. Past 1,000 classes, an even selection is drawn.
+    ``imshow``. Past 1,000 classes, an even selection is drawn. Names that the font lacks become numbers.
     """
     axes = axes or plt.subplots(figsize=(5.2, 4.2))[1]
     order = tree.tree_order()[:: math.ceil(len(values) / MOST_DRAWN)]
@@ -53,6 +60,7 @@ def class_matrix(
     axes.grid(False)
     if len(order) <= MOST_NAMED:
         names = [plain(tree.classes[number]) for number in order]
+        names = names if can_draw("".join(names)) else [str(place + 1) for place in range(len(names))]
         axes.set_xticks(range(len(order)), names, rotation=90 if max(map(len, names)) > 2 else 0)
         axes.set_yticks(range(len(order)), names)
     return axes

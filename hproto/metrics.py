@@ -3,15 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
 
 import torch
 from torch import Tensor
 
+from hproto.decisions import Hedges
 from hproto.prototypes import distortion_loss, uniform_loss
 from hproto.scores import cosines, surviving
 
 PRUNING = ("survivors", "gradient_share", "above_chance")
+CALIBRATION_BINS = 10
 
 
 def hierarchical_cost(predicted: Tensor, labels: Tensor, cost: Tensor) -> Tensor:
@@ -44,6 +47,24 @@ def accuracy(ranked: Tensor, labels: Tensor) -> float:
 def level_accuracies(predicted: Tensor, labels: Tensor, ancestors: Tensor) -> list[float]:
     """The percentage of predictions in the right group at each level of ``Taxonomy.ancestors()``."""
     return [accuracy(nodes[predicted], nodes[labels]) for nodes in ancestors]
+
+
+def reliability(probability: Tensor, right: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """For each tenth of probability that occurs: the count, the mean probability and the share right."""
+    bins = (probability * CALIBRATION_BINS).long().clamp_max(CALIBRATION_BINS - 1)
+    counts = bins.bincount()
+    stated, found = (bins.bincount(values.double()) / counts for values in (probability, right))
+    return counts[counts > 0], stated[counts > 0], found[counts > 0]
+
+
+def calibration_error(probability: Tensor, predicted: Tensor, labels: Tensor) -> float:
+    """The mean gap between the predictions' probability and their accuracy, over ten equal bins."""
+    counts, stated, found = reliability(probability, predicted == labels)
+    return float((counts * (stated - found).abs()).sum() / len(labels))
+
+
+def _answer_share(name: str, hedges: Hedges, labels: Tensor) -> float:
+    return hedges.shares(labels)[name]
 
 
 def pruning_by_distance(
@@ -117,6 +138,9 @@ class Outcome:
         cautious: The N least-cost predictions.
         prototypes: K × n, if they are fixed.
         distance: The distance in Eq. 2.
+        probability: The calibrated probabilities of the N predictions.
+        hedges: The answers that those probabilities allow.
+        familiar: N flags, for whether an image is like the training images.
     """
 
     ranked: Tensor
@@ -125,6 +149,9 @@ class Outcome:
     cautious: Tensor | None = None
     prototypes: Tensor | None = None
     distance: str = "cosine"
+    probability: Tensor | None = None
+    hedges: Hedges | None = None
+    familiar: Tensor | None = None
 
     @property
     def predicted(self) -> Tensor:
@@ -151,6 +178,7 @@ class Metric:
 
 
 _ON_TREE = ("labels", "cost")
+_HEDGED = ("hedges", "labels")
 METRICS = {
     "accuracy": Metric("accuracy (%)", "higher", accuracy, ("predicted", "labels"), reported=True),
     "hierarchical_cost": Metric(
@@ -165,6 +193,15 @@ METRICS = {
     "least_cost_distance": Metric(
         "least-cost distance (edges)", "lower", hierarchical_cost, ("cautious", *_ON_TREE)
     ),
+    "calibration_error": Metric(
+        "calibration error", "lower", calibration_error, ("probability", "predicted", "labels")
+    ),
+    "answers_right": Metric("answers that are right (%)", "higher", partial(_answer_share, "right"), _HEDGED),
+    "answers_exact": Metric(
+        "answers that name a class (%)", "higher", partial(_answer_share, "exact"), _HEDGED
+    ),
+    "answers_empty": Metric("answers that are empty (%)", "lower", partial(_answer_share, "empty"), _HEDGED),
+    "familiar": Metric("familiar (%)", "higher", lambda flags: 100 * flags.double().mean(), ("familiar",)),
     "uniform_loss": Metric("separation (Eq. 1)", "lower", uniform_loss, ("prototypes",)),
     "distortion": Metric("distortion (Eq. 2)", "lower", distortion_loss, ("prototypes", "cost", "distance")),
 }

@@ -17,6 +17,9 @@ PHOTO_NORMALISATION = ((0.485, 0.456, 0.406), (0.229, 0.224, 0.225))
 LARGEST_THUMBNAIL = 48
 WARM_UP = 0.1
 GENTLE_AREA = 0.8
+PROBE_BACKBONE = "vit_small_patch16_224.augreg_in21k"
+# For fine-tuning a network with layer norm, such as a transformer, which the usual rate would unsettle.
+LAYER_NORM_RATE = 1e-4
 # The keys under which a record holds these fields.
 RECORD_KEYS = {
     "normalisation": "colours",
@@ -294,11 +297,16 @@ def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
         output_scale=0.03 if loss_entry(loss).outputs == "hyperbolic" else 1.0,
         label_smoothing=0.1,
     )
-    return (
-        replace(recipe, augmentation=Augmentation(), learning_rate=3e-3, epochs=50, dropout=0.5)
-        if frozen
-        else recipe
-    )
+    if loss_entry(loss).solve:  # A probe has no use for the fields that describe training.
+        return replace(recipe, augmentation=Augmentation(), optimizer="none", epochs=1, label_smoothing=0.0)
+    if frozen:
+        return replace(recipe, augmentation=Augmentation(), learning_rate=3e-3, epochs=50, dropout=0.5)
+    return recipe
+
+
+def probe_recipe(loss: str, side: int) -> Recipe:
+    """A head that is solved for, on the frozen features of the default backbone."""
+    return backbone_recipe(PROBE_BACKBONE, loss, frozen=True)
 
 
 @dataclass(frozen=True)
@@ -311,6 +319,8 @@ class RecipeEntry:
         takes_backbone: Whether a pretrained model may replace its network and training.
         crops: Whether it can cut an image to its central square.
         weakening: The default of that setting, for the built-in taxonomies on which it has its own.
+        defaults: Other settings whose default it changes.
+        fitted: Whether its head is solved for on frozen features, and nothing is trained.
     """
 
     build: Callable[[str, int], Recipe]
@@ -318,6 +328,8 @@ class RecipeEntry:
     takes_backbone: bool = False
     crops: bool = True
     weakening: Mapping[str, float] = field(default_factory=dict)
+    defaults: Mapping[str, str] = field(default_factory=dict)
+    fitted: bool = False
 
 
 RECIPES = {
@@ -338,5 +350,12 @@ RECIPES = {
     ),
     "ensemble": RecipeEntry(
         ensemble_recipe, "Ours are ensembles of four other networks, and the paper's are single networks."
+    ),
+    "probe": RecipeEntry(
+        probe_recipe,
+        "Ours are heads on a pretrained network, and the paper's networks are trained from scratch.",
+        takes_backbone=True,
+        defaults={"backbone": PROBE_BACKBONE, "hierarchy": "frame"},
+        fitted=True,
     ),
 }

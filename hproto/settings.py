@@ -12,10 +12,13 @@ from hproto._support.hashing import digest
 from hproto._support.names import nearest_name
 from hproto._support.values import Reader, choice, flag, is_empty, number, options, real, text, whole
 from hproto.images.datasets import DATASETS
-from hproto.losses import LOSSES, is_own, loss_entry
+from hproto.losses import ALL_LOSSES, FITTED, LOSSES, is_own, loss_entry
 from hproto.losses.own import PASSED
 from hproto.prototypes import DISTANCES, PLACEMENTS, WEAKENING
 from hproto.recipes import RECIPES
+
+# What these two losses become under the probe, so that the default and a grid across recipes both work.
+FITTED_COUNTERPARTS = {"chps": "ridge", "ce": "logistic"}
 
 
 def _gamma(value: Any) -> float | str:
@@ -30,8 +33,8 @@ def _loss(value: Any) -> str:
     name = str(value).strip()
     if name.startswith(PASSED) or re.fullmatch(r".+:\w+", name):
         return name
-    if name.lower() not in LOSSES:
-        raise ValueError(f"choose from {', '.join(LOSSES)}, or name a function as module:function")
+    if name.lower() not in ALL_LOSSES:
+        raise ValueError(f"choose from {', '.join(ALL_LOSSES)}, or name a function as module:function")
     return name.lower()
 
 
@@ -89,7 +92,10 @@ class Settings:
     )
     # YAML reads the paper's word "no" as False.
     hierarchy: str | None = _parameter(
-        "full", choice(*PLACEMENTS, no="uniform", false="uniform"), _either(PLACEMENTS)
+        "full",
+        choice(*PLACEMENTS, no="uniform", false="uniform"),
+        f"{_either(PLACEMENTS)}; by default full, or frame for the probe",
+        varies=True,
     )
     shots: int | str = _parameter(10, whole(1, 10**7, "all"), "training images per class, or all")
     seed: int = _parameter(0, whole(0, 2**32 - 1), "fixes the draw, the prototypes and the network")
@@ -114,7 +120,7 @@ class Settings:
     )
     distance: str | None = _parameter("cosine", choice(*DISTANCES), f"in Eq. 2: {_either(DISTANCES)}")
     shuffle_tree: bool | None = _parameter(False, flag, "deal the prototypes to the classes at random")
-    backbone: str | None = _parameter(None, text, "the name of a pretrained timm model")
+    backbone: str | None = _parameter(None, text, "a pretrained timm model; the probe has a default")
     frozen: bool | None = _parameter(False, flag, "train only the head on that backbone")
     evaluation: str = _parameter(
         "test", choice("test", "validation", val="validation"), "test, or validation for tuning"
@@ -140,11 +146,27 @@ class Settings:
         values = {
             name: read for name, value in given.items() if (read := read_value(name, value)) is not None
         }
+        recipe = RECIPES[values.get("recipe", cls.recipe)]
+        values = {**recipe.defaults, **values}
+        if recipe.fitted:
+            loss = values.get("loss", cls.loss)
+            values |= {"loss": FITTED_COUNTERPARTS.get(loss, loss), "frozen": True}
         settings = cls(**values)
-        dataset, recipe = DATASETS.get(settings.dataset), RECIPES[settings.recipe]
+        if recipe.fitted and settings.loss not in FITTED:
+            raise ValueError(
+                f"the {settings.recipe} recipe trains nothing, so its loss is {_either(FITTED)}, not "
+                f"{settings.loss}; to train a head on frozen features, use quick with backbone and frozen"
+            )
+        if settings.loss in FITTED and not recipe.fitted:
+            raise ValueError(
+                f"loss {settings.loss} is solved for on frozen features; use it with recipe probe"
+            )
+        dataset = DATASETS.get(settings.dataset)
         taxonomy = settings.taxonomy or (dataset.taxonomy if dataset else None)
         if settings.backbone and not recipe.takes_backbone:
-            raise ValueError(f"the {settings.recipe} recipe trains from scratch; use quick with a backbone")
+            raise ValueError(
+                f"the {settings.recipe} recipe trains from scratch; use probe or quick with a backbone"
+            )
         if settings.levels and not taxonomy:
             raise ValueError("levels names the columns of a taxonomy file, but no taxonomy is given")
         if settings.loss_options and not is_own(settings.loss) and "loss" not in values:
@@ -179,7 +201,8 @@ class Settings:
         used |= {
             "loss_options": is_own(self.loss),
             "hierarchy": placement is not None,
-            "dim": loss.head != "linear",
+            "dim": loss.head != "linear" and not loss.solve,
+            **dict.fromkeys(("epochs", "learning_rate", "batch_size"), not loss.solve),
             "shuffle_tree": bool(placement and placement.needs_tree),
             "frozen": self.backbone is not None,
             "mirror": not frozen,

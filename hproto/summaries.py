@@ -13,7 +13,7 @@ from typing import Any
 import pandas as pd
 
 from hproto.estimates import Estimate, cell_mean, estimate, paired_values
-from hproto.losses import LOSSES, is_own
+from hproto.losses import ALL_LOSSES, is_own
 from hproto.metrics import METRICS
 from hproto.prototypes import PLACEMENTS
 from hproto.results.rows import Row
@@ -127,7 +127,7 @@ def method_of(run: Row, details: Iterable[str] | None = None) -> Method:
     loss = (
         re.split(r"[/\\]", run["loss"])[-1].replace(".py:", ":")
         if is_own(run["loss"])
-        else LOSSES[run["loss"]].label
+        else ALL_LOSSES[run["loss"]].label
     )
     variant = [run["hierarchy"], *(_words(name, run[name]) for name in DETAILS if name in named)]
     settings = (run.get("loss_id") or run["loss"], *(run[name] for name in (*PAPER_ROW[1:], *DETAILS)))
@@ -139,7 +139,7 @@ def method_of(run: Row, details: Iterable[str] | None = None) -> Method:
 def _paper_order(run: Row) -> tuple[Any, ...]:
     gamma, hierarchy = run["gamma"], run["hierarchy"]
     return (
-        list(LOSSES).index(run["loss"]) if run["loss"] in LOSSES else len(LOSSES),
+        list(ALL_LOSSES).index(run["loss"]) if run["loss"] in ALL_LOSSES else len(ALL_LOSSES),
         run["loss"],
         (gamma != "1/K", isinstance(gamma, str), float(str(gamma or 0).removesuffix("/K"))),
         list(PLACEMENTS).index(hierarchy) if hierarchy else 0,

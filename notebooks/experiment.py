@@ -12,11 +12,11 @@
 #     name: python3
 # ---
 
-# %% [markdown]
+# %% [markdown] tags=["not-in-report"]
 # # One experiment
 #
 # This notebook trains one network and stores its record. Every cell of the paper's tables is this notebook
-# with other parameters, and an executed copy is that run's lab report.
+# with other parameters, and so is `hproto fit`. An executed copy is that run's lab report.
 #
 # ```bash
 # papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 -p shots 10
@@ -26,11 +26,11 @@
 dataset = "digits"  # digits, cifar100, cub200, or a folder of images
 taxonomy = None  # a built-in name or a file; by default the dataset's own
 levels = None  # that table's columns, such as order > family > species
-recipe = "quick"  # quick, paper, strong or ensemble
+recipe = "quick"  # quick, paper, strong, ensemble or probe
 loss = "chps"  # chps, hps, hbl, ce, soft, hxe, cosine, guided or module:function
 loss_options = None  # keyword arguments for a function of your own
 gamma = "1/K"  # pruning threshold: a number, or a multiple of chance
-hierarchy = "full"  # full, weak, uniform or frame
+hierarchy = None  # full, weak, uniform or frame; by default full, or frame for the probe
 shots = 10  # training images per class, or all
 seed = 0  # fixes the draw, the prototypes and the network
 dim = 64  # the dimension of the prototypes
@@ -48,7 +48,7 @@ crop = None  # keep only the central square; off for your own folder
 weakening = None  # how far weak goes from full to uniform; by default 0.85
 distance = "cosine"  # in Eq. 2: cosine or euclidean
 shuffle_tree = False  # deal the prototypes to the classes at random
-backbone = None  # the name of a pretrained timm model
+backbone = None  # a pretrained timm model; the probe has a default
 frozen = False  # train only the head on that backbone
 evaluation = "test"  # test, or validation for tuning
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
@@ -61,20 +61,23 @@ out = None  # the run's folder; by default one under runs/
 # %% [markdown]
 # ## Settings
 #
-# A misspelt parameter, a missing GPU or an unreadable image stops the run here, before any training.
+# The settings and the images are checked first, so that a fault in them stops the run before any training.
 
 # %%
+from functools import partial
+
 import matplotlib.pyplot as plt
 import pandas as pd
+from IPython.display import display
 
 import hproto
-from hproto import figures
-from hproto.images import load_images
+from hproto import figures, lab_report
 from hproto.settings import notebook_settings
 
 figures.use_style()
 experiment = hproto.Experiment(notebook_settings(globals()))
 settings, plan = experiment.settings, experiment.plan
+progress, is_probe = partial(print, flush=True), settings.recipe == "probe"
 
 print(", ".join(f"{name} {value}" for name, value in settings.defining().items() if value is not None))
 print(f"The network starts {'pretrained' if settings.backbone else 'from scratch'}.")
@@ -91,13 +94,7 @@ if members := plan.recipe.members:
 print(f"{len(plan.drawn):,} images of {len(plan.tree.classes):,} classes are drawn for training.")
 print(f"{len(plan.held_out):,} {settings.evaluation} images are held out. The split is {plan.split}.")
 
-shown = {name: [sample for sample in plan.drawn if sample.name == name] for name in plan.tree.classes[:6]}
-figures.image_rows({name: load_images(samples[:10], plan.recipe.view) for name, samples in shown.items()})
-plt.show()
-
-# %% [markdown] tags=["caption"]
-# Some of the drawn images, with a row for each class.
-# <!-- alt: Rows of drawn training images, one row per class. -->
+lab_report.drawn_photos(plan)
 
 # %% [markdown]
 # ## The cost matrix
@@ -134,27 +131,39 @@ else:
 # %% [markdown]
 # ## Training
 #
-# If this run was interrupted before, it goes on from its last checkpoint.
+# A network that was interrupted before goes on from its last checkpoint. A probe has no epochs: it computes
+# the features of the images that it has not seen yet, and solves for its head.
 
-# %% tags=["scroll-output"]
-history = experiment.train(lambda line: print(line, flush=True))
+# %% tags=["scroll-output", "not-in-report"]
+history = experiment.train(progress)
 
 # %%
-figures.learning_curves(history)
-plt.show()
+if is_probe:
+    (fitted,) = history
+    print(
+        f"The penalty is {fitted['penalty']:.3g}, and the scale of the probabilities {fitted['scale']:.3g}."
+    )
+    if count := fitted["left_out"]:
+        print(f"Of {count:,} training images, each left out in turn, {fitted['accuracy']:.1f}% are right.")
+else:
+    figures.learning_curves(history)
+    plt.show()
 
 # %% [markdown] tags=["caption"]
-# The run's history, measured on the augmented training images.
+# The run's history, measured on the training images.
 # <!-- alt: Training loss, training accuracy and surviving prototypes against the epoch. -->
 
 # %% [markdown]
 # ## Where the mistakes fall
 #
-# The held-out images are used once, after the last epoch. Guessing shows how many wrong classes lie at each
+# The held-out images are used once, after training. Guessing shows how many wrong classes lie at each
 # distance. A network whose mistakes follow the tree has fewer distant ones than that.
 
+# %% tags=["not-in-report"]
+ranked, labels = experiment.evaluate(progress)
+predictions = experiment.held_out_table()
+
 # %%
-ranked, labels = experiment.evaluate()
 figures.mistakes_by_distance(ranked[:, 0], labels, experiment.cost)
 plt.show()
 
@@ -163,13 +172,54 @@ plt.show()
 # <!-- alt: Bars of the share of mistakes at each tree distance, beside random guessing. -->
 
 # %% [markdown]
-# ## The record
+# ## The worst mistakes
 #
-# The run's folder now gets `weights.pt` and, last of all, `result.json`. Accuracies are percentages; level 1
-# is the coarsest level of the tree.
+# These are the farthest off in the tree and, among those, the surest. Look here for wrong labels too.
 
 # %%
-record = experiment.finish(experiment.measure(ranked, labels))
+lab_report.worst_mistakes(plan, predictions)
 
+# %% [markdown]
+# ## The hardest classes
+#
+# More images of these classes are the likeliest to help.
+
+# %%
+if predictions["distance"].any():
+    display(lab_report.confused_pairs(predictions))
+
+# %% tags=["scroll-output"]
+lab_report.class_accuracies(plan, predictions)
+
+# %% [markdown]
+# ## How far to trust it
+#
+# A probe states a probability for its prediction. It also gives an *answer*: the deepest group or class of
+# the tree that reaches a confidence of your choice. An answer is right if it is the true class or lies above
+# it, so an empty one is never wrong.
+
+# %%
+if is_probe:
+    lab_report.trust_in_answers(experiment.predictions, labels)
+    plt.show()
+else:
+    print("This recipe's scores are not calibrated, so it gives no answers.")
+
+# %% [markdown] tags=["caption"]
+# Left: points under the line are too sure of themselves; a point's area grows with its number of images.
+# Right: a higher confidence, written at each point, buys more right answers with less specific ones.
+# <!-- alt: A reliability plot, and the share of right answers against the share that name a class. -->
+
+# %% [markdown]
+# ## The record
+#
+# The run's folder now gets `weights.pt`, every held-out prediction in `held_out.csv` and, last of all,
+# `result.json`. Accuracies are percentages; level 1 is the coarsest level of the tree.
+
+# %% tags=["report-first"]
+record = experiment.finish(experiment.measure(ranked, labels))
+print(*lab_report.findings(record), *(f"Note: {note}" for note in record["notes"]), sep="\n")
+
+# %%
 print(f"Run {record['run_id']} trained in {record['seconds']:.1f} s on {record['hardware']}.")
 pd.Series(record["metrics"], name="value").round(3).to_frame()

@@ -9,9 +9,11 @@ from typing import Any
 from hproto import taxonomy
 from hproto._support.hashing import digest
 from hproto._support.values import options, parse_options
+from hproto.backbones import has_layer_norm
 from hproto.images.datasets import BUILT_IN, DATASETS, Dataset, folder_names, load_dataset
 from hproto.losses import is_own
 from hproto.losses.own import Function, OwnFunction, own_function
+from hproto.recipes import LAYER_NORM_RATE
 from hproto.settings import Settings
 from hproto.taxonomy import Taxonomy, read_taxonomy
 
@@ -129,4 +131,8 @@ def identify(settings: Settings, sources: Sources, own: OwnFunction | None) -> R
     """A run's identity. On a built-in dataset, it needs no images."""
     if own:
         settings = replace(settings, loss_options=options(own.options))
+    # The rate is written into the settings, since a stored run that states none had the usual one.
+    fine_tuned = settings.backbone and not settings.frozen and not settings.learning_rate
+    if fine_tuned and has_layer_norm(str(settings.backbone)):
+        settings = replace(settings, learning_rate=LAYER_NORM_RATE)
     return Run(settings, sources.images_id, sources.tree_id, own.loss_id if own else None)

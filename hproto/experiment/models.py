@@ -11,11 +11,14 @@ from hproto.losses import loss_entry
 from hproto.losses.base import Setup
 from hproto.losses.own import OwnFunction
 from hproto.networks import Classifier, Ensemble, Model
+from hproto.networks.probe import Probe
 from hproto.prototypes import Note, learn_prototypes
 from hproto.recipes import Recipe
 from hproto.settings import Settings
 from hproto.taxonomy import Taxonomy
 from hproto.training.tensors import load_tensors
+
+MOST_PROBE_DIMENSIONS = 1024
 
 
 def place_prototypes(settings: Settings, cost: Tensor, note: Note) -> Tensor | None:
@@ -23,6 +26,8 @@ def place_prototypes(settings: Settings, cost: Tensor, note: Note) -> Tensor | N
     if settings.hierarchy is None:
         return None
     options = settings.select("hierarchy", "dim", "seed", "weakening", "distance")
+    # A probe's prototypes get all the room that they can use, up to more than its features can fill.
+    options.setdefault("dim", min(max(2, len(cost) - 1), MOST_PROBE_DIMENSIONS))
     placed = learn_prototypes(cost, **options, note=note)
     if settings.shuffle_tree:  # The same geometry, dealt to the classes at random.
         return placed[torch.randperm(len(placed), generator=torch.Generator().manual_seed(settings.seed))]
@@ -41,10 +46,11 @@ def build_model(
     entry = loss_entry(settings.loss)
     setup = Setup(tree, prototypes, label_smoothing=recipe.label_smoothing, **settings.select("dim"))
     options = {"function": own.call} if own else settings.select(*entry.parameters)
+    kind = Probe if entry.solve else Classifier
     with torch.random.fork_rng([]):
         torch.manual_seed(settings.seed)
         networks = [
-            Classifier(network, len(tree.paths), pretrained=pretrained, loss=entry.build(setup, **options))
+            kind(network, len(tree.paths), pretrained=pretrained, loss=entry.build(setup, **options))
             for network in recipe.networks
         ]
     return Ensemble(networks) if recipe.members else networks[0]

@@ -51,7 +51,7 @@ class Plan:
 
 def check_tree(settings: Settings, sources: Sources) -> None:
     """Refuse a loss or prototypes that need a class tree, if the run has none."""
-    if sources.whole_tree:
+    if sources.whole_tree or RECIPES[settings.recipe].fitted:  # On a flat tree, frame gives a simplex.
         return
     placement = PLACEMENTS.get(settings.hierarchy or "")
     if loss_entry(settings.loss).needs_tree or (placement and placement.needs_tree):
@@ -59,7 +59,7 @@ def check_tree(settings: Settings, sources: Sources) -> None:
         raise ValueError(
             f"{needy} needs a class tree: set taxonomy to a file or one of {', '.join(taxonomy.BUILT_IN)}, "
             "or put the class folders inside folders for their groups. Without a tree, use hierarchy uniform "
-            "or loss ce"
+            "or loss ce, or recipe probe"
         )
 
 
@@ -98,14 +98,15 @@ def make_plan(settings: Settings, own: OwnFunction | None = None) -> Plan:
     check_tree(settings, sources)
     tree, dataset = sources.tree_of(sources.classes), sources.dataset
     held_out, notes = held_out_images(sources, settings.shots, settings.seed, settings.evaluation)
+    run, drawn = identify(settings, sources, own), draw(dataset.train, settings.shots, settings.seed)
     return Plan(
-        run=identify(settings, sources, own),
+        run=run,
         tree=tree,
         has_tree=sources.whole_tree is not None,
-        drawn=draw(dataset.train, settings.shots, settings.seed),
+        drawn=drawn,
         held_out=held_out,
         split=dataset.split,
         leaked=dataset.leaked,
-        recipe=recipe_for(settings, dataset.side),
+        recipe=recipe_for(run.settings, dataset.side),
         notes=notes,
     )

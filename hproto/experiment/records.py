@@ -22,6 +22,8 @@ from hproto.training.tensors import save_tensors
 FORMAT = 1
 RECORD = "result.json"
 WEIGHTS = "weights.pt"
+HELD_OUT = "held_out.csv"
+REPORT = "report.html"
 EARLIER = "earlier"
 
 Record = dict[str, Any]
@@ -111,15 +113,18 @@ def set_aside(folder: Path, *others: str) -> None:
     aside = next(place for place in places if not (place / RECORD).exists())
     aside.mkdir(parents=True, exist_ok=True)
     # The record goes last, so that the next call completes a move that was cut short.
-    for file in (folder / name for name in (*others, WEIGHTS, RECORD)):
+    for file in (folder / name for name in (*others, REPORT, HELD_OUT, WEIGHTS, RECORD)):
         if file.exists():
             file.replace(aside / file.name)
 
 
-def write_run(folder: Path, record: Record, model: nn.Module) -> None:
-    """Store a finished run. One that is already in the folder is set aside, never overwritten."""
+def write_run(folder: Path, record: Record, model: nn.Module, held_out: str | None = None) -> None:
+    """Store a finished run, with its held-out predictions as CSV. One already there is set aside."""
     text = json.dumps(record, indent=1, allow_nan=False)
     set_aside(folder)
     save_tensors(folder / WEIGHTS, {name: values.cpu() for name, values in model.state_dict().items()})
+    if held_out:
+        with atomic(folder / HELD_OUT) as partial:
+            partial.write_bytes(held_out.encode(errors="surrogateescape"))
     with atomic(folder / RECORD) as partial:
         partial.write_text(text, encoding="utf-8")

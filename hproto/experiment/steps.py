@@ -1,30 +1,36 @@
 """One run, step by step. Each step hands its work to the module that does it."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
+from hproto._support.spreadsheets import to_csv
 from hproto.experiment import evaluation
 from hproto.experiment.identity import load_own_loss
 from hproto.experiment.models import build_model, load_model, place_prototypes
 from hproto.experiment.plan import make_plan
 from hproto.experiment.records import Record, new_record, read_record, record_in, write_run
 from hproto.images import Sample, load_images
+from hproto.losses import loss_entry
 from hproto.losses.base import Epoch, Loss
 from hproto.losses.own import Function, passed_name
 from hproto.metrics import Outcome, accuracy
 from hproto.networks import Model, networks_of
+from hproto.networks.probe import Probe
 from hproto.settings import Settings
 from hproto.training.devices import pick_device, pick_precision
-from hproto.training.inference import batch_scores, frozen_features
+from hproto.training.features import FrozenFeatures, Progress
+from hproto.training.inference import batch_scores, head_scores
 from hproto.training.loop import Trainer
+from hproto.training.probe import calibration_note, fit_probe
 
-Progress = Callable[[str], object] | None
+if TYPE_CHECKING:
+    import pandas as pd
 
 MEMBER_SEED_STEP = 100_003  # Keeps the members of an ensemble from seeing the same batches.
 
@@ -49,6 +55,7 @@ class Experiment:
         folder: Where the run is stored.
         history: An entry for each epoch trained.
         notes: The warnings that the record will keep.
+        predictions: All that :meth:`evaluate` found for the held-out images.
     """
 
     def __init__(self, settings: Settings, loss: Function | None = None) -> None:
@@ -68,7 +75,7 @@ class Experiment:
         self.history: list[Epoch] = []
         self.notes: list[str] = []
         self._started = False
-        self._cautious: Tensor | None = None
+        self.predictions: evaluation.Predictions | None = None
         for text in self.plan.notes:
             self._note(text)
 
@@ -98,10 +105,8 @@ class Experiment:
         return build_model(self.settings, plan.recipe, plan.tree, self.prototypes, self._own).to(self.device)
 
     @cached_property
-    def _load(self) -> Callable[[Sequence[Sample]], Tensor]:
-        if self.settings.frozen:
-            return frozen_features(networks_of(self.model)[0], self.plan.recipe.view)
-        return partial(load_images, view=self.plan.recipe.view)
+    def _features(self) -> FrozenFeatures:
+        return FrozenFeatures(networks_of(self.model)[0], self.plan.recipe.view)
 
     @torch.no_grad()
     def _describe(self, loss: Loss, outputs: Tensor, labels: Tensor) -> Epoch:
@@ -115,20 +120,23 @@ class Experiment:
             self._note(text)
         return entry
 
-    def trainer(self, member: int = 0) -> Trainer:
+    def trainer(self, member: int = 0, progress: Progress = None) -> Trainer:
         """The loop for this run, or for one member of its ensemble, with the drawn images on the device."""
         settings, drawn, network = self.settings, self.plan.drawn, networks_of(self.model)[member]
-        inputs, labels = self._load(drawn).to(self.device), self.labels(drawn).to(self.device)
+        inputs = (
+            self._features(drawn, progress) if settings.frozen else load_images(drawn, self.plan.recipe.view)
+        )
+        inputs, labels = inputs.to(self.device), self.labels(drawn).to(self.device)
         network.adapt(inputs)
         seed = settings.seed + MEMBER_SEED_STEP * member
         options = (self.plan.recipe.networks[member], seed, self.precision, settings.cuda_graph)
         return Trainer(network.head if settings.frozen else network, inputs, labels, network.loss, *options)
 
-    def _epochs(self) -> Iterator[Epoch]:
+    def _epochs(self, progress: Progress) -> Iterator[Epoch]:
         """Train each network in turn, and yield the new entries of one history that runs through them all."""
         self.history = []
         for member, checkpoint in enumerate(self.checkpoints):
-            trainer, before = self.trainer(member), self.history
+            trainer, before = self.trainer(member, progress), self.history
             describe, more_follow = partial(self._describe, trainer.loss), member + 1 < len(self.checkpoints)
             # A user's function may keep state of its own, which a checkpoint would lack.
             for _ in trainer.epochs(describe, None if self._own else checkpoint, save_last=more_follow):
@@ -136,37 +144,76 @@ class Experiment:
                 yield self.history[-1]
             self.history = _joined(before, trainer.history)
 
+    def _fit(self, probe: Probe, progress: Progress) -> None:
+        # A photo whose copy stays in would be predicted too well when it is left out.
+        drawn = list({(sample.picture, sample.name): sample for sample in self.plan.drawn}.values())
+        solve = loss_entry(self.settings.loss).solve
+        assert solve
+        self.history = [fit_probe(probe, self._features(drawn, progress), self.labels(drawn), solve)]
+        if note := calibration_note(self.history[0]["left_out"]):
+            self._note(note)
+
     def train(self, progress: Progress = print) -> list[Epoch]:
-        """Train, from the last checkpoint if there is one, and pass a line an epoch to ``progress``."""
+        """Train, from the last checkpoint if there is one, and pass a line an epoch to ``progress``.
+
+        A probe is fitted in one step, which its history holds as one epoch.
+        """
         if self._started:  # Training again starts from a new network, as a new run would.
             vars(self).pop("model", None)
-        self._started = True
+        self._started, self.predictions = True, None
         if self._reused:
             self.history = self._reused["history"]
-        for entry in self.history if self._reused else self._epochs():
-            if progress:
-                progress(
-                    f"epoch {entry['epoch']}/{self.plan.recipe.total_epochs}  loss {entry['loss']:.4f}  "
-                    f"training accuracy {entry['accuracy']:.1f}%  {entry['seconds']:.2f} s"
-                )
-        if self._own:
-            self._own.remember_state()
+        if isinstance(self.model, Probe):
+            if not self._reused:
+                self._fit(self.model, progress)
+            return self.history
+        try:
+            for entry in self.history if self._reused else self._epochs(progress):
+                if progress:
+                    progress(
+                        f"epoch {entry['epoch']}/{self.plan.recipe.total_epochs}  loss {entry['loss']:.4f}  "
+                        f"training accuracy {entry['accuracy']:.1f}%  {entry['seconds']:.2f} s"
+                    )
+        finally:
+            if self._own:
+                self._own.remember_state()
         return self.history
 
-    def evaluate(self) -> tuple[Tensor, Tensor]:
+    def evaluate(self, progress: Progress = None) -> tuple[Tensor, Tensor]:
         """The best guesses for the held-out images, N × 5 with the prediction first, and their N labels."""
-        plan = self.plan
-        scores = batch_scores(self.model, plan.held_out, plan.recipe.view, self._load, self.precision)
-        ranked, self._cautious = evaluation.decide(scores, self.model.loss, self.cost)
-        return ranked, self.labels(plan.held_out)
+        plan, model, familiar = self.plan, self.model, None
+        if self.settings.frozen:
+            features = self._features(plan.held_out, progress)
+            scores = head_scores(networks_of(model)[0], features)
+            familiar = model.familiar(features) if isinstance(model, Probe) else None
+        else:
+            load = partial(load_images, view=plan.recipe.view)
+            scores = batch_scores(model, plan.held_out, plan.recipe.view, load, self.precision)
+        cost = self.cost if plan.has_tree else None
+        self.predictions = evaluation.decide(scores, model.loss, plan.tree, cost, familiar)
+        return self.predictions.ranked, self.labels(plan.held_out)
+
+    def held_out_table(self) -> "pd.DataFrame":
+        """What ``predict`` gives for the held-out images, with their ``true_class`` and its ``distance``."""
+        if self.predictions is None:
+            raise ValueError("there are no predictions yet; call evaluate first")
+        samples = self.plan.held_out
+        table = self.predictions.table(
+            [one.source if isinstance(one.source, str) else None for one in samples]
+        )
+        table.insert(1, "true_class", [sample.name for sample in samples])
+        return table.assign(
+            distance=self.cost[self.labels(samples), self.predictions.ranked[:, 0]].int().tolist()
+        )
 
     def measure(self, ranked: Tensor, labels: Tensor) -> dict[str, float]:
         """The metrics of what :meth:`evaluate` returned. Those of the tree need a taxonomy."""
-        whole = len(labels) == len(self.plan.held_out)
-        on_tree = (
-            {"cost": self.cost, "cautious": self._cautious if whole else None} if self.plan.has_tree else {}
-        )
-        parts = {"prototypes": self.prototypes, **on_tree, **self.settings.select("distance")}
+        parts: dict[str, Any] = {"prototypes": self.prototypes, **self.settings.select("distance")}
+        if self.plan.has_tree:
+            parts["cost"] = self.cost
+        # The other parts of the predictions do not belong to guesses that the caller has cut or reordered.
+        if self.predictions and torch.equal(ranked, self.predictions.ranked):
+            parts |= evaluation.extra_parts(self.predictions)
         return evaluation.measure(Outcome(ranked, labels, **parts), self.plan.tree)
 
     def finish(self, measured: dict[str, float]) -> Record:
@@ -175,7 +222,8 @@ class Experiment:
             if len(self.history) != (epochs := self.plan.recipe.total_epochs):
                 raise ValueError(f"only {len(self.history)} of {epochs} epochs are trained")
             record = new_record(self.plan, self.history, measured, self.notes, self.device, self.precision)
-            write_run(self.folder, record, self.model)
+            held_out = to_csv(self.held_out_table()) if self.predictions else None
+            write_run(self.folder, record, self.model, held_out)
         for checkpoint in self.checkpoints:
             checkpoint.unlink(missing_ok=True)
         return read_record(self.folder)
@@ -185,7 +233,7 @@ def run(*, progress: Progress = print, **parameters: Any) -> Record:
     """Run one experiment without Jupyter, store it, and return its record.
 
     Args:
-        progress: Gets a line an epoch; None is silent.
+        progress: Gets a line an epoch, and lines while frozen features are computed; None is silent.
         parameters: Those of the experiment notebook. ``loss`` may also be a function of your own, from
             B × n embeddings, B labels and K × n prototypes to the batch's mean loss.
     """
@@ -194,4 +242,4 @@ def run(*, progress: Progress = print, **parameters: Any) -> Record:
         parameters["loss"] = passed_name(function)
     experiment = Experiment(Settings.parse(parameters), function)
     experiment.train(progress)
-    return experiment.finish(experiment.measure(*experiment.evaluate()))
+    return experiment.finish(experiment.measure(*experiment.evaluate(progress)))

@@ -181,8 +181,10 @@ def _fit(image: Image.Image, view: View) -> np.ndarray:
     return np.asarray(image.resize((view.size, view.size), Image.Resampling[view.resample.upper()], box))
 
 
-def decode(source: str | np.ndarray, view: View) -> np.ndarray:
-    """One file or array as upright RGB: size × size × 3, uint8."""
+def decode(source: str | np.ndarray | Image.Image, view: View) -> np.ndarray:
+    """One file, array or Pillow image as upright RGB: size × size × 3, uint8."""
+    if isinstance(source, Image.Image):
+        return _fit(_rgb(source)[0], view)
     if isinstance(source, np.ndarray):
         return _fit(Image.fromarray(source), view)
     with _opened(source) as image:

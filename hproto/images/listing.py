@@ -1,15 +1,12 @@
 """Listing the files under a folder."""
 
 import os
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from hproto._support.names import clean_name
-from hproto.images.decoding import identify
-from hproto.images.samples import refuse_unreadable
 
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm",
             ".pgm", ".avif", ".heic", ".heif", ".hif")  # fmt: skip
@@ -80,28 +77,3 @@ def list_folder(path: Path, above: tuple[Path, ...] = ()) -> Folder:
     except OSError as error:
         raise ValueError(f"cannot read the folder {path}: {error}") from error
     return folder
-
-
-def images_to_predict(sources: Iterable[str | os.PathLike[str]]) -> list[str]:
-    """The given files, and the images at any depth of the given folders, once all are known to be readable.
-
-    One warning names every file that is left out, and one error every image that cannot be read.
-    """
-    files, left_out, errors = [], [], []
-    for source in (Path(source).expanduser() for source in sources):
-        folder = list_folder(source) if source.is_dir() else Folder(source.parent, [source])
-        if not folder.has_images:
-            raise ValueError(f"{source} holds no images: no file's name ends in {', '.join(SUFFIXES)}")
-        files += [str(file) for file in folder.all_images()]
-        left_out += [str(file) for inner in folder.walk() for file in inner.other_files]
-    if not files:
-        raise ValueError("no images were given")
-    if left_out:
-        warnings.warn(f"files that are not named as images are left out: {', '.join(left_out)}", stacklevel=3)
-    for file in files:
-        try:
-            identify(file)
-        except ValueError as error:
-            errors.append(str(error))
-    refuse_unreadable(errors)
-    return files

@@ -57,7 +57,7 @@ class Classifier(nn.Module):
         self.body, width = build_body(recipe, pretrained)
         # Our small networks end by centring their features, which a bias would undo.
         centred = not recipe.network.startswith(TIMM) and isinstance(self.body, nn.Sequential)
-        self.head = _Head(width, loss.width, recipe, bias=not centred)
+        self.head: nn.Linear = _Head(width, loss.width, recipe, bias=not centred)
         if recipe.agreement:  # Only training uses it.
             hidden = (nn.Linear(width, width), nn.GELU())
             self.projection = nn.Sequential(*hidden, nn.Linear(width, PROJECTION_WIDTH))

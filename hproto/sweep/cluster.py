@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hproto._support.files import atomic
 from hproto.experiment.identity import Run
-from hproto.experiment.records import RECORD, WEIGHTS
+from hproto.experiment.records import HELD_OUT, RECORD, WEIGHTS
 from hproto.sweep.jobs import Outcomes
 from hproto.sweep.kernels import LOG, NOTEBOOK, execute, kernel_pool
 
@@ -23,7 +23,7 @@ except ImportError as error:
     ) from error
 
 POLL_SECONDS = 0.5
-RETURNED = (NOTEBOOK, LOG, WEIGHTS, RECORD)  # The record is stored last.
+RETURNED = (NOTEBOOK, LOG, HELD_OUT, WEIGHTS, RECORD)  # The record is stored last.
 
 
 def _on_worker(notebook: str, run: Run, cwd: Path) -> tuple[str | None, dict[str, bytes]]:

@@ -8,9 +8,9 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import nbformat
 import papermill
@@ -27,6 +27,7 @@ from hproto.settings import Settings
 
 NOTEBOOK = "experiment.ipynb"
 LOG = "kernel.log"
+KERNEL_DIED = "the kernel died: it was killed, crashed or ran out of memory"
 SCHEME = "whole-file://"
 MAX_SOCKET_PATH = 90
 START_SECONDS = 86_400  # A dead kernel is noticed at once, and a paused sweep is no fault.
@@ -95,7 +96,13 @@ def _manager(scratch: Path, **launch: Any) -> type[AsyncKernelManager]:
 
 
 def _papermill(
-    notebook: str, settings: Settings, folder: Path, lifeline: int, extra: Mapping[str, str], cwd: Path | None
+    notebook: str,
+    settings: Settings,
+    folder: Path,
+    lifeline: int,
+    extra: Mapping[str, str],
+    cwd: Path | None,
+    printed: TextIO | None,
 ) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="hproto-", ignore_cleanup_errors=True) as scratch,
@@ -113,16 +120,47 @@ def _papermill(
         papermill.execute_notebook(
             source,
             SCHEME + str(folder / NOTEBOOK).replace("{", "{{").replace("}", "}}"),  # It is a format string.
-            asdict(settings) | {"out": str(folder)},
+            asdict(settings),
             kernel_name="python3",
             language="python",
             progress_bar=False,
+            stdout_file=printed,
             start_timeout=START_SECONDS,
             iopub_timeout=OUTPUT_SECONDS,
             raise_on_iopub_timeout=False,
             kernel_manager_class=_manager(Path(scratch), stdin=lifeline, cwd=cwd, **launch),
             shutdown_kernel="immediate",
         )
+
+
+def run_notebook(
+    notebook: str,
+    settings: Settings,
+    folder: Path,
+    lifeline: int,
+    environment: Mapping[str, str],
+    cwd: Path | None = None,
+    printed: TextIO | None = None,
+) -> str | None:
+    """Execute the notebook with these settings into ``folder``, and return the cause of failure, if any.
+
+    ``printed`` gets what the notebook prints, as it comes. The other arguments are as for :func:`execute`.
+    """
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        _papermill(notebook, settings, folder.absolute(), lifeline, environment, cwd, printed)
+    except papermill.PapermillExecutionError as error:
+        cause = f"{error.ename}: {error.evalue}"
+        # torch.save hides a full disk behind an error of its own.
+        refusal = re.search(r"\[Errno \d+\] [\w ]+", "\n".join(error.traceback))
+        return (
+            f"OSError: {refusal[0]}, and then {cause}" if refusal and error.ename == "RuntimeError" else cause
+        )
+    except DeadKernelError:
+        return f"{KERNEL_DIED}; see {LOG}"
+    except Exception as error:  # One run's trouble must not stop the others.
+        return f"{type(error).__name__}: {error}"
+    return None
 
 
 def report_is_unfinished(folder: Path) -> bool:
@@ -156,20 +194,9 @@ def execute(
     Returns:
         The cause of failure, or None.
     """
-    cause = f"the notebook ended without writing {RECORD}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        _papermill(notebook, run.settings, folder.absolute(), lifeline, environment, cwd)
-    except papermill.PapermillExecutionError as error:
-        cause = f"{error.ename}: {error.evalue}"
-        # torch.save hides a full disk behind an error of its own.
-        refusal = re.search(r"\[Errno \d+\] [\w ]+", "\n".join(error.traceback))
-        if refusal and error.ename == "RuntimeError":
-            cause = f"OSError: {refusal[0]}, and then {cause}"
-    except DeadKernelError:
-        cause = f"the kernel died: it was killed, crashed or ran out of memory; see {LOG}"
-    except Exception as error:  # One run's trouble must not stop the others.
-        cause = f"{type(error).__name__}: {error}"
+    settings = replace(run.settings, out=str(folder.absolute()))
+    failure = run_notebook(notebook, settings, folder, lifeline, environment, cwd)
+    cause = failure or f"the notebook ended without writing {RECORD}"
     if not (folder / RECORD).exists():
         return cause
     if read_record(folder)["run_id"] != run.run_id:

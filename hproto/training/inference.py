@@ -3,13 +3,10 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from hproto._support.cache import cache_folder, recall, remember
-from hproto._support.hashing import digest
-from hproto.images import Sample, View, load_images
+from hproto.images import View
 from hproto.networks import Classifier, Model
 from hproto.training.devices import autocast
 
@@ -30,10 +27,7 @@ def batch_scores(
     load: Callable[[Sequence[Item]], Tensor],
     precision: str,
 ) -> Iterator[Tensor]:
-    """Yield the B × K scores of each batch of samples, on the CPU.
-
-    ``load`` turns a batch of samples into the model's input: images, or frozen features.
-    """
+    """Yield the B × K scores of each batch of samples, on the CPU. ``load`` gives a batch's images."""
     model.eval()
     device = next(model.parameters()).device
     for batch in _batches(samples, view):
@@ -42,43 +36,20 @@ def batch_scores(
         yield scores.cpu()
 
 
-def best_guesses(
-    model: Model,
-    samples: Sequence[Item],
-    view: View,
-    load: Callable[[Sequence[Item]], Tensor],
-    precision: str,
-) -> tuple[Tensor, Tensor]:
-    """The five best scores of each image and their labels, both N × 5 (or N × K if fewer)."""
-    best = [
-        scores.topk(min(5, scores.shape[1])) for scores in batch_scores(model, samples, view, load, precision)
-    ]
-    return torch.cat([part.values for part in best]), torch.cat([part.indices for part in best])
+@torch.no_grad()
+def batch_features(
+    model: Classifier, samples: Sequence[Item], view: View, load: Callable[[Sequence[Item]], Tensor]
+) -> Iterator[Tensor]:
+    """Yield the B × width float32 features of each batch of samples, on the CPU."""
+    model.body.eval()
+    for batch in _batches(samples, view):
+        with autocast(model.mean.device, "float32"):
+            features = model.features(load(batch).to(model.mean.device))
+        yield features.cpu()
 
 
-def frozen_features(model: Classifier, view: View) -> Callable[[Sequence[Sample]], Tensor]:
-    """A function from samples to their N × width float32 features under the model's present body.
-
-    Each image goes through the body once. Its features are cached under a hash of the image, the weights
-    and the preprocessing, for later runs too.
-    """
-    weights = (digest(values.cpu().numpy().tobytes()) for values in model.body.state_dict().values())
-    key = digest(f"{view} {model.mean.tolist()} {model.deviation.tolist()} {list(weights)}".encode())
-    folder = cache_folder() / f"features-{key}"
-
-    @torch.no_grad()
-    def load(samples: Sequence[Sample]) -> Tensor:
-        features = {}
-        for sample in samples:
-            if cached := recall(folder / sample.digest[:2] / sample.digest):
-                features[sample.digest] = np.frombuffer(cached, dtype=np.float32)
-        model.body.eval()
-        for batch in _batches([sample for sample in samples if sample.digest not in features], view):
-            with autocast(model.mean.device, "float32"):
-                computed = model.features(load_images(batch, view).to(model.mean.device)).cpu().numpy()
-            for sample, row in zip(batch, computed, strict=True):
-                features[sample.digest] = row
-                remember(folder / sample.digest[:2] / sample.digest, row.tobytes())
-        return torch.from_numpy(np.stack([features[sample.digest] for sample in samples]))
-
-    return load
+@torch.no_grad()
+def head_scores(model: Classifier, features: Tensor) -> Iterator[Tensor]:
+    """Yield the B × K scores of each batch of frozen features, on the CPU."""
+    for batch in features.split(256):
+        yield model.eval().classify(batch.to(model.mean.device)).cpu()

@@ -1,0 +1,76 @@
+"""The images that a user gives for prediction: files, folders, and images in memory."""
+
+import os
+import warnings
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from torch import Tensor
+
+from hproto.images.decoding import View, decode, identify
+from hproto.images.listing import SUFFIXES, Folder, list_folder
+from hproto.images.samples import refuse_unreadable
+
+Given = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
+
+
+def _singly(given: Given | Iterable[Given]) -> Iterator[Given]:
+    """Yield one path or image at a time, from any list or batch."""
+    one_array = isinstance(given, np.ndarray | Tensor) and given.ndim in (2, 3)
+    if one_array or isinstance(given, str | os.PathLike | Image.Image):
+        yield given  # type: ignore[misc]
+    elif isinstance(given, Iterable) and not isinstance(given, bytes) and getattr(given, "ndim", None) != 0:
+        for item in given:
+            yield from _singly(item)
+    else:
+        raise ValueError(
+            f"an image is a path, a Pillow image, an array or a tensor, not {type(given).__name__}"
+        )
+
+
+def _picture(given: Image.Image | np.ndarray | Tensor) -> Image.Image:
+    if isinstance(given, Image.Image):
+        return given
+    layout = "channels × height × width" if isinstance(given, Tensor) else "height × width × channels"
+    if not str(given.dtype).endswith("uint8"):
+        raise ValueError(f"an image in memory must hold uint8 values from 0 to 255, not {given.dtype}")
+    pixels = (
+        given.cpu().movedim(0, -1 if given.ndim == 3 else 0).numpy() if isinstance(given, Tensor) else given
+    )
+    pixels = np.atleast_3d(pixels)
+    if pixels.shape[2] not in (1, 3, 4) or not pixels.size:
+        raise ValueError(f"an image of shape {tuple(given.shape)} is not {layout}, with 1, 3 or 4 channels")
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
+def images_to_predict(given: Given | Iterable[Given], view: View) -> list[str | np.ndarray]:
+    """Each file, once all are known to be readable, and each image in memory as the network's input.
+
+    Folders are searched at any depth. One warning names every file that is left out, and one error every
+    image that cannot be read.
+    """
+    sources: list[str | np.ndarray] = []
+    left_out, errors = [], []
+    for item in _singly(given):
+        if not isinstance(item, str | os.PathLike):
+            sources.append(decode(_picture(item), view))
+            continue
+        path = Path(item).expanduser()
+        folder = list_folder(path) if path.is_dir() else Folder(path.parent, [path])
+        if not folder.has_images:
+            raise ValueError(f"{path} holds no images: no file's name ends in {', '.join(SUFFIXES)}")
+        sources += [str(file) for file in folder.all_images()]
+        left_out += [str(file) for inner in folder.walk() for file in inner.other_files]
+    if not sources:
+        raise ValueError("no images were given")
+    if left_out:
+        warnings.warn(f"files that are not named as images are left out: {', '.join(left_out)}", stacklevel=3)
+    for file in (source for source in sources if isinstance(source, str)):
+        try:
+            identify(file)
+        except ValueError as error:
+            errors.append(str(error))
+    refuse_unreadable(errors)
+    return sources

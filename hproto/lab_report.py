@@ -1,0 +1,162 @@
+"""The parts of a run's lab report that look at its images, its classes and its answers.
+
+Class names stand in HTML and not in pictures, so that the browser's fonts can show any script.
+"""
+
+from base64 import b64encode
+from collections import Counter
+from dataclasses import dataclass, field, replace
+from html import escape
+from io import BytesIO
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pandas as pd
+import torch
+from matplotlib.figure import Figure
+from PIL import Image
+from torch import Tensor
+
+from hproto.decisions import CONFIDENCE
+from hproto.experiment.evaluation import Predictions
+from hproto.experiment.plan import Plan
+from hproto.experiment.records import Record
+from hproto.figures import PALETTE
+from hproto.images import Sample, View
+from hproto.images.decoding import decode
+from hproto.markup import Cell, Line, Table
+from hproto.metrics import reliability
+
+THUMBNAIL = 144
+CONFIDENCES = (0.5, 0.6, 0.7, 0.8, CONFIDENCE, 0.95, 0.99)
+STYLE = """<style>
+.hproto-photos { display: flex; flex-wrap: wrap; gap: 1em; margin: .5em 0 1em; font-size: .85rem;
+  line-height: 1.3; overflow-wrap: anywhere; }
+.hproto-photos > div { width: 144px; }
+.hproto-photos img { width: 144px; height: 144px; display: block; margin-bottom: .3em; }
+.hproto-photos.rows { gap: .5em; }
+.hproto-photos.rows > div { width: 100%; }
+.hproto-photos.rows img { width: 56px; height: 56px; display: inline; margin: 2px 2px 0 0; }
+</style>"""
+
+
+@dataclass(frozen=True)
+class Photos:
+    """Photos with their captions, as the HTML of each box."""
+
+    boxes: list[str] = field(repr=False)
+    layout: str = "grid"
+
+    def _repr_html_(self) -> str:
+        boxes = "".join(f"<div>{box}</div>" for box in self.boxes)
+        return f'{STYLE}<div class="hproto-photos {self.layout} tex2jax_ignore mathjax_ignore">{boxes}</div>'
+
+
+def _name(text: str) -> str:
+    return f"<bdi>{escape(text)}</bdi>"
+
+
+def _photo(sample: Sample, view: View) -> str:
+    """The image as the network gets it, no larger than a thumbnail."""
+    saved, kind = BytesIO(), "jpeg" if view.size > 32 else "png"
+    Image.fromarray(decode(sample.source, replace(view, size=min(view.size, THUMBNAIL)))).save(saved, kind)
+    source = f"data:image/{kind};base64,{b64encode(saved.getvalue()).decode()}"
+    return f'<img src="{source}" alt="An image of {escape(sample.name)}">'
+
+
+def drawn_photos(plan: Plan, classes: int = 6, each: int = 10) -> Photos:
+    """The first drawn images of the first classes, in a named row for each class."""
+    rows = {name: [one for one in plan.drawn if one.name == name] for name in plan.tree.classes[:classes]}
+    return Photos(
+        [
+            f"{_name(name)}<br>{''.join(_photo(sample, plan.recipe.view) for sample in samples[:each])}"
+            for name, samples in rows.items()
+        ],
+        "rows",
+    )
+
+
+def worst_mistakes(plan: Plan, predictions: pd.DataFrame, count: int = 12) -> Photos:
+    """The mistakes that are farthest off in the tree and, among those, the surest.
+
+    ``predictions`` is from ``Experiment.held_out_table``, here and below.
+    """
+    sureness = "probability" if "probability" in predictions else "score"
+    wrong = predictions[predictions["distance"] > 0].nlargest(count, ["distance", sureness])
+    boxes = []
+    for place, row in wrong.iterrows():
+        sample = plan.held_out[place]
+        file = Path(sample.source).name if isinstance(sample.source, str) else ""
+        boxes.append(
+            f"{_photo(sample, plan.recipe.view)}<b>{_name(sample.name)}</b>, taken for "
+            f"<b>{_name(row['class'])}</b><br>{row['distance']} edges off, {sureness} {row[sureness]:.2f}"
+            f"<br><small>{_name(file.encode(errors='replace').decode())}</small>"
+        )
+    return Photos(boxes or ["There is no mistake."])
+
+
+def confused_pairs(predictions: pd.DataFrame, count: int = 10) -> Table:
+    """The pairs of classes that are most often taken for each other."""
+    wrong = predictions[predictions["distance"] > 0]
+    taken = Counter(zip(wrong["true_class"], wrong["class"], wrong["distance"], strict=True))
+    pairs = {
+        frozenset((true, other)): [true, other, times, taken[other, true, distance], distance]
+        for (true, other, distance), times in reversed(taken.most_common())  # The commoner way round wins.
+    }
+    lines = sorted(pairs.values(), key=lambda line: (-line[2] - line[3], line[0]))[:count]
+    header = ["Class", "Taken for", "Times", "The other way round", "Edges apart"]
+    return Table("The most confused pairs", header, [[list(map(str, line)) for line in lines]])
+
+
+def class_accuracies(plan: Plan, predictions: pd.DataFrame) -> Table:
+    """Each class's accuracy, from the lowest up, with its number in the order of the tree."""
+    right = predictions["distance"].eq(0).groupby(predictions["true_class"])
+    shares, sizes, drawn = right.mean(), right.size(), Counter(sample.name for sample in plan.drawn)
+    paths = [plan.tree.paths[label] for label in plan.tree.tree_order()]
+    lines: list[Line] = [
+        [
+            Cell(name, aside=" > ".join(groups)),
+            f"{100 * shares[name]:.0f}" if name in shares else "not scored",
+            *map(str, (sizes.get(name, 0), drawn[name], place)),
+        ]
+        for place, (*groups, name) in sorted(enumerate(paths, 1), key=lambda pair: shares.get(pair[1][-1], 2))
+    ]
+    header = ["Class", "Accuracy (%)", "Held-out images", "Training images", "Place in tree order"]
+    return Table("Accuracy for each class", header, [lines])
+
+
+def trust_in_answers(predictions: Predictions, labels: Tensor) -> Figure:
+    """A probe's reliability plot, and how often its answers are right against how specific they are."""
+    assert predictions.probabilities is not None and predictions.hedges
+    figure, (left, right) = plt.subplots(1, 2, figsize=(7.4, 3.4))
+    counts, stated, found = reliability(predictions.probabilities[:, 0], predictions.ranked[:, 0] == labels)
+    left.plot([0, 100], [0, 100], color=PALETTE[7], linestyle="--", label="calibrated")
+    left.scatter(100 * stated, 100 * found, 15 + 300 * counts / counts.sum(), label="held-out images")
+    left.set(xlabel="probability of the predicted class (%)", ylabel="predictions that are right (%)")
+    left.legend(loc="upper left", markerscale=0.5)
+
+    shares = [predictions.hedges.shares(labels, confidence) for confidence in CONFIDENCES]
+    points = torch.tensor([[share["exact"], share["right"]] for share in shares])
+    right.plot(*points.T, marker="o")
+    for point, confidence in dict(zip(map(tuple, points.tolist()), CONFIDENCES, strict=True)).items():
+        right.annotate(f"{confidence:g}", point, xytext=(4, 4), textcoords="offset points")
+    right.set(xlabel="answers that name a class (%)", ylabel="answers that are right (%)")
+    right.margins(0.12)
+    return figure
+
+
+def findings(record: Record) -> list[str]:
+    """How well a run did, in a few plain sentences."""
+    metrics, data = record["metrics"], record["data"]
+    lines = [
+        f"Accuracy is {metrics['accuracy']:.1f}% on {data['evaluated']:,} held-out images, after learning "
+        f"{len(record['classes']):,} classes from {data['drawn']:,} others."
+    ]
+    if "answers_right" in metrics:
+        lines.append(
+            f"At a confidence of {CONFIDENCE}, {metrics['answers_right']:.1f}% of the answers are not wrong. "
+            f"{metrics['answers_exact']:.1f}% of all answers name a class, "
+            f"{max(0, 100 - metrics['answers_exact'] - metrics['answers_empty']):.1f}% a group, "
+            f"and {metrics['answers_empty']:.1f}% are empty."
+        )
+    return lines

@@ -1,0 +1,82 @@
+"""Heads that are solved for on frozen features, with no epochs: what the probe's losses share."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from hproto.losses.base import FixedPrototypes, Loss, Setup
+from hproto.scores import widen
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What a head is fitted to, in float64 on the CPU.
+
+    Attributes:
+        features: N × d unit rows.
+        labels: N class numbers, among which every class occurs.
+        prototypes: K × n, if the loss has any.
+        left_out: The rows to predict without their own help. Each has another row of its class.
+    """
+
+    features: Tensor
+    labels: Tensor
+    prototypes: Tensor | None
+    left_out: Tensor
+
+    @property
+    def weights(self) -> Tensor:
+        """A weight for each row, with a mean of 1, under which every class counts the same."""
+        counts = self.labels.bincount().double()
+        return len(self.labels) / len(counts) / counts[self.labels]
+
+
+@dataclass(frozen=True)
+class Solution:
+    """A linear head for one penalty.
+
+    Attributes:
+        penalty: The strength of its regularisation.
+        weight: n × d.
+        bias: n.
+        left_out: The outputs for the problem's ``left_out`` rows, each from a head fitted without it.
+    """
+
+    penalty: float
+    weight: Tensor
+    bias: Tensor
+    left_out: Tensor
+
+
+Solutions = Iterator[Solution]
+
+
+class ScaledCosines(FixedPrototypes):
+    """Cosines to fixed prototypes, with the fitted ``scale`` that turns them into probabilities."""
+
+    scale: Tensor
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(setup.prototypes)
+        self.register_buffer("scale", torch.ones(()))
+
+    def logits(self, outputs: Tensor) -> Tensor:
+        return self.scale * self.scores(outputs)
+
+    def probabilities(self, scores: Tensor) -> Tensor:
+        return (float(self.scale) * scores).softmax(dim=1)
+
+
+class ScaledLogits(Loss):
+    """An output for each class, with the fitted ``scale`` that turns them into probabilities."""
+
+    scale: Tensor
+
+    def __init__(self, setup: Setup) -> None:
+        super().__init__(len(setup.tree.paths))
+        self.register_buffer("scale", torch.ones(()))
+
+    def logits(self, outputs: Tensor) -> Tensor:
+        return self.scale * widen(outputs)
