@@ -22,6 +22,7 @@ parts:
       - file: book/instructors.md
   - caption: Manual
     chapters:
+      - file: book/manual/fit.md
       - file: book/manual/parameters.md
       - file: book/manual/data.md
       - file: book/manual/taxonomies.md

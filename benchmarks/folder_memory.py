@@ -15,11 +15,11 @@ from benchmarks.measure import peak_gigabytes
 CLASSES, WIDTH, HEIGHT = 100, 128, 96
 
 
-def make_folder(folder: Path, a_class: int) -> None:
+def make_folder(folder: Path, a_class: int, classes: int = CLASSES) -> None:
     """Write distinct JPEG photos: each is another window onto one large blurred picture."""
     noise = np.random.default_rng(0).integers(256, size=(100, 100, 3), dtype=np.uint8)
     picture = Image.fromarray(noise).resize((1200, 1200), Image.Resampling.BICUBIC)
-    for label in range(CLASSES):
+    for label in range(classes):
         (folder / str(label)).mkdir(parents=True)
         for number in range(a_class):
             left, top = 10 * label, 2 * number

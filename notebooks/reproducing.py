@@ -64,8 +64,9 @@ Markdown("\n".join(["```bash", *commands, "```"]))
 # CIFAR-100 {cite:p}`krizhevsky2009` and CUB-200-2011 {cite:p}`wah2011` are downloaded on first use, unless
 # the folder `$HPROTO_DATA` has them. You make `cub50` there yourself: the first 50 species of CUB, in the
 # official split, as `cub50/train/<class>/` and `cub50/test/<class>/`. In our copy, the shorter side of each
-# photo was reduced to 128 pixels. A study with a pretrained backbone also needs the extra
-# `hproto[pretrained]`.
+# photo was reduced to 128 pixels. The folder `grocery` is the `dataset` folder of the
+# [Grocery Store Dataset](https://github.com/marcusklasson/GroceryStoreDataset) {cite:p}`klasson2019`, at
+# commit fc80ba9, and `grocery-val` is a copy of it without `test/`.
 #
 # A folder is known by its images' content. So your own `cub50` will give other draws than ours, and its runs
 # will count as new ones: give them another `--out`.

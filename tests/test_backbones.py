@@ -1,4 +1,3 @@
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -55,12 +54,33 @@ def test_a_pretrained_run_predicts_as_recorded_with_no_download(frozen, given, r
     assert 100 * right.mean() == record["metrics"]["accuracy"]
 
 
-def test_a_misspelt_backbone_and_a_missing_timm_say_what_to_do(monkeypatch):
+def test_a_misspelt_backbone_is_refused_with_the_nearest():
     with pytest.raises(ValueError, match=f"nearest is '{BACKBONE}'"):
         hproto.run(backbone="resnet18.a1_in1kk")
-    monkeypatch.setitem(sys.modules, "timm", None)
-    with pytest.raises(ValueError, match="pip install timm"):
-        hproto.run(backbone=BACKBONE)
+
+
+def test_a_model_that_gives_no_vector_is_refused_by_name_before_any_download(monkeypatch):
+    created = []
+    monkeypatch.setattr(
+        timm, "create_model", lambda name, pretrained, **_: created.append(pretrained) or torch.nn.Identity()
+    )
+    with pytest.raises(ValueError, match="backbone resnet34 gives 3 × 224 × 224 values"):
+        hproto.run(backbone="resnet34", recipe="probe")
+    assert created == [False]
+
+
+def test_a_transformer_is_fine_tuned_more_gently_and_its_stored_runs_keep_their_meaning():
+    def plan(**given):
+        return hproto.Experiment(hproto.Settings.parse(given)).plan
+
+    vit = {"backbone": "vit_tiny_patch16_224"}
+    assert plan(**vit).recipe.learning_rate == plan(**vit).run.settings.learning_rate == 1e-4
+    assert plan(**vit, learning_rate=0.01).recipe.learning_rate == 0.01
+    assert (plan(backbone=BACKBONE).recipe.learning_rate, plan(**vit, frozen=True).recipe.learning_rate) == (
+        1e-3,
+        3e-3,
+    )
+    assert hproto.Settings.from_stored(vit).run_id() != plan(**vit).run_id
 
 
 def test_a_transformer_is_built_for_the_image_size():

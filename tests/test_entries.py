@@ -10,9 +10,10 @@ import torch
 
 import hproto
 from hproto import Experiment, Settings, Taxonomy
+from hproto.decisions import Hedges, likeliest_nodes
 from hproto.figures import HIERARCHY_COLOURS
 from hproto.images.datasets import DATASETS
-from hproto.losses import LOSSES
+from hproto.losses import FITTED, LOSSES
 from hproto.metrics import METRICS, Outcome, measure
 from hproto.prototypes import PLACEMENTS
 from hproto.recipes import RECIPES, Recipe
@@ -24,7 +25,7 @@ COST = Taxonomy.load("digits").cost_matrix()
 SETTINGS = {"loss": LOSSES, "hierarchy": PLACEMENTS, "recipe": RECIPES}
 
 
-@pytest.mark.parametrize("entries", [LOSSES, PLACEMENTS, RECIPES, DATASETS, METRICS])
+@pytest.mark.parametrize("entries", [LOSSES, FITTED, PLACEMENTS, RECIPES, DATASETS, METRICS])
 def test_entries_are_frozen_records(entries):
     for entry in entries.values():
         assert set(getattr(entry, "parameters", ())) <= set(DEFINING)
@@ -82,7 +83,7 @@ def test_a_placement_gives_unit_rows_and_follows_the_tree_if_it_says_so(name):
 @pytest.mark.parametrize("name", RECIPES)
 @pytest.mark.parametrize("side", [8, 32, 375])
 def test_a_recipe_takes_every_loss_and_comes_back_from_a_record(name, side):
-    for loss in (*LOSSES, "mine:margin"):
+    for loss in FITTED if RECIPES[name].fitted else (*LOSSES, "mine:margin"):
         recipe = RECIPES[name].build(loss, side)
         stored = json.loads(json.dumps(recipe.to_record()))
         assert json.loads(json.dumps(Recipe.from_record(stored).to_record())) == stored
@@ -96,12 +97,25 @@ def test_a_dataset_brings_its_tree(name):
     assert (settings.mirror, settings.crop) == (DATASETS[name].mirror, True)
 
 
+def calibrated(probabilities, familiar):
+    tree = Taxonomy.load("digits")
+    hedges = Hedges(tree, *likeliest_nodes(probabilities, tree.ancestors()))
+    return {
+        "probability": probabilities.amax(dim=1),
+        "hedges": hedges,
+        "familiar": torch.full([10], familiar),
+    }
+
+
 @pytest.mark.parametrize("name", METRICS)
 def test_a_metric_knows_which_way_is_better(name):
     labels, prototypes = torch.arange(10), hproto.learn_prototypes(COST, "frame")
     nearest_first = COST.argsort(dim=1, stable=True)
-    good = Outcome(nearest_first[:, :5], labels, COST, labels, prototypes)
+    good = Outcome(nearest_first[:, :5], labels, COST, labels, prototypes, **calibrated(torch.eye(10), True))
+    unsure = torch.cat([torch.eye(10).roll(5, 0)[:5], torch.full((5, 10), 0.01)])
     crowded = prototypes[labels // 2] + 0.01 * prototypes
-    bad = Outcome(nearest_first.flip(1)[:, :5], labels, COST, labels.roll(1), crowded)
+    bad = Outcome(
+        nearest_first.flip(1)[:, :5], labels, COST, labels.roll(1), crowded, **calibrated(unsure, False)
+    )
     gain = measure(good)[name] - measure(bad)[name]
     assert math.isfinite(gain) and gain * {"higher": 1, "lower": -1}[METRICS[name].better] > 0

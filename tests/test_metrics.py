@@ -49,3 +49,10 @@ def test_without_pruning_all_survive_and_without_contrast_none():
     assert metrics.pruning_by_distance(*batch, gamma=0)["survivors"] == {2: 1, 3: 1, 5: 1}
     nothing = metrics.pruning_by_distance(*batch, gamma=None)
     assert nothing["survivors"] == nothing["gradient_share"] == {2: 0, 3: 0, 5: 0}
+
+
+def test_the_calibration_error_of_five_predictions_counted_by_hand():
+    # Four at about 0.95, of which three are right, and one right at 0.45.
+    probability, predicted = torch.tensor([0.92, 0.94, 0.94, 1.0, 0.45]), torch.tensor([0, 0, 0, 1, 0])
+    error = metrics.calibration_error(probability, predicted, torch.zeros(5, dtype=torch.long))
+    assert error == pytest.approx((4 * 0.2 + 0.55) / 5)

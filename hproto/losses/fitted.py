@@ -18,7 +18,8 @@ class Problem:
         features: N × d unit rows.
         labels: N class numbers, among which every class occurs.
         prototypes: K × n, if the loss has any.
-        left_out: The rows to predict without their own help. Each has another row of its class.
+        left_out: M × G row numbers. The first of each line is to be predicted with all of that line left
+            out. They share a class, of which some row remains. A short line is filled up with its first.
     """
 
     features: Tensor
@@ -32,6 +33,11 @@ class Problem:
         counts = self.labels.bincount().double()
         return len(self.labels) / len(counts) / counts[self.labels]
 
+    @property
+    def counted(self) -> Tensor:
+        """M × G flags, which are false where a line of ``left_out`` is only filled up."""
+        return (self.left_out != self.left_out[:, :1]) | (torch.arange(self.left_out.shape[1]) == 0)
+
 
 @dataclass(frozen=True)
 class Solution:
@@ -41,7 +47,7 @@ class Solution:
         penalty: The strength of its regularisation.
         weight: n × d.
         bias: n.
-        left_out: The outputs for the problem's ``left_out`` rows, each from a head fitted without it.
+        left_out: M × n outputs, each from a head fitted without one line of the problem's ``left_out``.
     """
 
     penalty: float

@@ -10,8 +10,9 @@ def solve(problem: Problem) -> Solutions:
     """Yield the one head, whose rows are the directions of the class means."""
     features, labels = problem.features, problem.labels
     sums = features.new_zeros(int(labels.max()) + 1, features.shape[1]).index_add_(0, labels, features)
-    queries, truth = features[problem.left_out], labels[problem.left_out]
-    to_own_class = (queries * normalize(sums[truth] - queries)).sum(dim=1, keepdim=True)
+    queries, truth = features[problem.left_out[:, 0]], labels[problem.left_out[:, 0]]
+    remaining = sums[truth] - (features[problem.left_out] * problem.counted[:, :, None]).sum(dim=1)
+    to_own_class = (queries * normalize(remaining)).sum(dim=1, keepdim=True)
     left_out = (queries @ normalize(sums).T).scatter(1, truth[:, None], to_own_class)
     yield Solution(0.0, normalize(sums), sums.new_zeros(len(sums)), left_out)
 

@@ -11,12 +11,6 @@ from hproto.recipes import Recipe
 COSINES_AT_ONCE = 2**22
 
 
-def nearest_cosines(queries: Tensor, known: Tensor, count: int = 1) -> Tensor:
-    """For each of the unit ``queries``, its ``count`` largest cosines to the unit rows of ``known``."""
-    parts = queries.split(max(1, COSINES_AT_ONCE // len(known)))
-    return torch.cat([(part @ known.T).topk(min(count, len(known))).values for part in parts])
-
-
 class _UnitHead(nn.Linear):
     def forward(self, features: Tensor) -> Tensor:
         return super().forward(normalize(features))
@@ -47,5 +41,6 @@ class Probe(Classifier):
 
     def familiar(self, features: Tensor) -> Tensor:
         """For each row, whether it is about as near to the training photos as they are to each other."""
-        nearest = nearest_cosines(normalize(features.to(self.known)), self.known)[:, 0]
+        parts = normalize(features.to(self.known)).split(max(1, COSINES_AT_ONCE // len(self.known)))
+        nearest = torch.cat([(part @ self.known.T).amax(dim=1) for part in parts])
         return (nearest >= self.familiar_from).cpu()

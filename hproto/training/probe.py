@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Callable
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,16 +12,54 @@ from torch.nn.functional import cross_entropy, normalize
 from hproto.losses.base import Epoch
 from hproto.losses.fitted import Problem, Solutions
 from hproto.metrics import accuracy
-from hproto.networks.probe import Probe, nearest_cosines
+from hproto.networks.probe import COSINES_AT_ONCE, Probe
 
 MOST_LEFT_OUT = 4096  # Enough to fit two numbers. It keeps the time linear in the number of photos.
 ENOUGH_TO_CALIBRATE = 30
+SAME_SCENE = 0.55  # As a share of the usual cosine distance within a class.
+LONGEST_BURST = 8
 UNFAMILIAR_SHARE = 0.01
 SCALES = (1e-2, 1e3)
 
 
-def _evenly(rows: Tensor) -> Tensor:
-    return rows[:: max(1, math.ceil(len(rows) / MOST_LEFT_OUT))]
+def bursts(features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """For an even selection of the photos, those that show the same scene, and the nearest of the rest.
+
+    People take several shots of one scene. A shot that is left out alone is predicted by its twins, far
+    better than any new photo will be. Two photos of a class count as one scene if they are much nearer than
+    photos of one class usually are.
+
+    Returns:
+        M × G row numbers, as in ``Problem.left_out``, and the M largest cosines to a row outside each line.
+    """
+    rows = torch.arange(0, len(labels), math.ceil(len(labels) / MOST_LEFT_OUT))
+    parts = rows.split(max(1, COSINES_AT_ONCE // len(labels)))
+    nearest, usual = [], []
+    for part in parts:
+        distances = (1 - features[part] @ features.T).where(labels[part, None] == labels, math.nan)
+        distances.scatter_(1, part[:, None], math.nan)
+        usual.append(distances.nanmedian(dim=1).values)
+        nearest.append(
+            distances.nan_to_num(math.inf).topk(min(LONGEST_BURST, len(labels)) - 1, largest=False)
+        )
+    distances, twins = map(torch.cat, zip(*nearest, strict=True))
+    same_scene = distances < SAME_SCENE * torch.cat(usual).nanmedian()
+    lines = torch.cat([rows[:, None], twins.where(same_scene, rows[:, None])], dim=1)
+    outside = (
+        (features[part[:, 0]] @ features.T).scatter_(1, part, -1).amax(dim=1)
+        for part in lines.split(len(parts[0]))
+    )
+    return lines, torch.cat(list(outside))
+
+
+def pose(features: Tensor, labels: Tensor, prototypes: Tensor | None, lines: Tensor) -> Problem:
+    """The problem in which those of the ``lines`` are left out that leave a photo of their class."""
+    everything = Problem(
+        features.double(), labels, None if prototypes is None else prototypes.cpu().double(), lines
+    )
+    return replace(
+        everything, left_out=lines[everything.counted.sum(dim=1) < labels.bincount()[labels[lines[:, 0]]]]
+    )
 
 
 def calibrate(logits: Tensor, labels: Tensor) -> tuple[float, float]:
@@ -62,13 +101,14 @@ def fit_probe(probe: Probe, features: Tensor, labels: Tensor, solve: Callable[[P
     Of the heads that ``solve`` offers, it takes the one whose left-out predictions are likeliest.
     """
     started, unit, loss = time.perf_counter(), normalize(features.float()), probe.loss
-    rows = _evenly((labels.bincount()[labels] > 1).nonzero()[:, 0])
-    prototypes = None if probe.prototypes is None else probe.prototypes.cpu().double()
+    lines, nearest_outside = bursts(unit, labels)
+    problem = pose(unit, labels, probe.prototypes, lines)
+    rows = problem.left_out[:, 0]
     loss.get_buffer("scale").fill_(1)
     best = None
-    for solution in solve(Problem(unit.double(), labels, prototypes, rows)):
+    for solution in solve(problem):
         # With nothing to leave out, the training photos themselves have to set the scale.
-        outputs = solution.left_out if len(rows) else unit.double() @ solution.weight.T + solution.bias
+        outputs = solution.left_out if len(rows) else problem.features @ solution.weight.T + solution.bias
         truth = labels[rows] if len(rows) else labels
         logits = loss.logits(outputs.to(probe.mean)).cpu()
         scale, entropy = calibrate(logits, truth)
@@ -81,7 +121,6 @@ def fit_probe(probe: Probe, features: Tensor, labels: Tensor, solve: Callable[[P
             break
     assert best is not None
     loss.get_buffer("scale").fill_(best["scale"])
-    neighbours = nearest_cosines(_evenly(unit), unit, 2)[:, -1]  # The nearest is the photo itself.
     probe.known = unit.to(probe.mean)
-    probe.familiar_from.fill_(neighbours.quantile(UNFAMILIAR_SHARE))
+    probe.familiar_from.fill_(nearest_outside.quantile(UNFAMILIAR_SHARE))
     return {"epoch": 1, **best, "left_out": len(rows), "seconds": time.perf_counter() - started}

@@ -36,7 +36,8 @@ def test_the_notebook_and_the_python_call_give_the_same_record():
         for cell in json.loads(Path("out.ipynb").read_text())["cells"]
         for output in cell.get("outputs", [])
     ]
-    assert sum("image/png" in output.get("data", {}) for output in outputs) == 5
+    assert sum("image/png" in output.get("data", {}) for output in outputs) == 4
+    assert "The most confused pairs" in str(outputs) and "taken for" in str(outputs)
     assert "epoch 2/2" in str(outputs)
 
 

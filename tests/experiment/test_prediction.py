@@ -1,6 +1,8 @@
 import shutil
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import torch
 from photos import write_photos
@@ -79,3 +81,41 @@ def test_without_a_taxonomy_only_the_methods_that_need_none_run(tmp_path):
         assert "accuracy" in found and "hierarchical_cost" not in found
     with pytest.raises(ValueError, match="needs a class tree"):
         hproto.run(**given)
+
+
+def test_images_in_memory_give_what_their_file_gives(trained, tmp_path):
+    trained(epochs=2, precision="float32")
+    pixels = np.random.default_rng(0).integers(256, size=(50, 70, 3), dtype=np.uint8)
+    Image.fromarray(pixels).save("one.png")
+    tensor, picture = torch.tensor(pixels).permute(2, 0, 1), Image.open("one.png")
+    table = hproto.predict(tmp_path / "run", ["one.png", picture, picture.convert("RGBA"), pixels, tensor])
+    assert table["path"][0] == "one.png" and table["path"][1:].isna().all()
+    assert table["score"].tolist() == pytest.approx(5 * [table["score"][0]], abs=1e-5)
+    for given, count in ((picture, 1), (pixels, 1), (pixels[..., 0], 1), (torch.stack([tensor] * 3), 3)):
+        assert len(hproto.predict(tmp_path / "run", given)) == count
+    for bad, message in (
+        (pixels / 255, "uint8"),
+        (tensor.numpy(), "height × width × channels"),
+        (b"", "bytes"),
+    ):
+        with pytest.raises(ValueError, match=message):
+            hproto.predict(tmp_path / "run", bad)
+
+
+def test_any_run_gives_its_further_guesses_and_stores_its_held_out_predictions(trained, tmp_path):
+    record = trained(epochs=1, loss="ce", precision="float32")
+    table = hproto.predict(tmp_path / "run", tmp_path / "photos" / "test", top=9)
+    assert list(table)[4:] == [f"{name}_{rank}" for rank in (2, 3, 4) for name in ("class", "score")]
+    assert table.filter(like="score").sum(axis=1).tolist() == pytest.approx([1] * 16, abs=1e-5)
+    assert (table.filter(like="class").nunique(axis=1) == 4).all()
+
+    stored = pd.read_csv(tmp_path / "run" / "held_out.csv", dtype={"class": str, "true_class": str})
+    assert list(stored) == ["path", "true_class", "class", "score", "tree_path", "distance"]
+    assert "'=amber" in set(stored["true_class"])
+    assert 100 * (stored["class"] == stored["true_class"]).mean() == record["metrics"]["accuracy"]
+    assert stored["distance"].mean() == record["metrics"]["hierarchical_cost"]
+    assert stored.set_index("path")["score"].to_dict() == pytest.approx(
+        table.set_index("path")["score"].to_dict(), abs=1e-5
+    )
+    with pytest.warns(UserWarning, match="only a probe"):
+        hproto.predict(tmp_path / "run", table["path"][0], confidence=0.5)
