@@ -1,12 +1,12 @@
 """Heads that are solved for on frozen features, with no epochs: what the probe's losses share."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
-from hproto.losses.base import FixedPrototypes, Loss, Setup
+from hproto.losses.base import Loss, Setup
 from hproto.scores import widen
 
 
@@ -34,6 +34,12 @@ class Problem:
         return len(self.labels) / len(counts) / counts[self.labels]
 
     @property
+    def class_sums(self) -> Tensor:
+        """K × d: the sum of each class's features."""
+        sums = self.features.new_zeros(int(self.labels.max()) + 1, self.features.shape[1])
+        return sums.index_add_(0, self.labels, self.features)
+
+    @property
     def counted(self) -> Tensor:
         """M × G flags, which are false where a line of ``left_out`` is only filled up."""
         return (self.left_out != self.left_out[:, :1]) | (torch.arange(self.left_out.shape[1]) == 0)
@@ -47,32 +53,18 @@ class Solution:
         penalty: The strength of its regularisation.
         weight: n × d.
         bias: n.
-        left_out: M × n outputs, each from a head fitted without one line of the problem's ``left_out``.
+        left_out: M × K logits, not yet scaled, each from a head fitted without one line of ``left_out``.
+        buffers: Further values for the loss's module, by name.
     """
 
     penalty: float
     weight: Tensor
     bias: Tensor
     left_out: Tensor
+    buffers: dict[str, Tensor] = field(default_factory=dict)
 
 
 Solutions = Iterator[Solution]
-
-
-class ScaledCosines(FixedPrototypes):
-    """Cosines to fixed prototypes, with the fitted ``scale`` that turns them into probabilities."""
-
-    scale: Tensor
-
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup.prototypes)
-        self.register_buffer("scale", torch.ones(()))
-
-    def logits(self, outputs: Tensor) -> Tensor:
-        return self.scale * self.scores(outputs)
-
-    def probabilities(self, scores: Tensor) -> Tensor:
-        return (float(self.scale) * scores).softmax(dim=1)
 
 
 class ScaledLogits(Loss):

@@ -8,8 +8,7 @@ from hproto.losses.fitted import Problem, ScaledLogits, Solution, Solutions
 
 def solve(problem: Problem) -> Solutions:
     """Yield the one head, whose rows are the directions of the class means."""
-    features, labels = problem.features, problem.labels
-    sums = features.new_zeros(int(labels.max()) + 1, features.shape[1]).index_add_(0, labels, features)
+    features, labels, sums = problem.features, problem.labels, problem.class_sums
     queries, truth = features[problem.left_out[:, 0]], labels[problem.left_out[:, 0]]
     remaining = sums[truth] - (features[problem.left_out] * problem.counted[:, :, None]).sum(dim=1)
     to_own_class = (queries * normalize(remaining)).sum(dim=1, keepdim=True)

@@ -9,33 +9,33 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, normalize
 
+from hproto.losses import means
 from hproto.losses.base import Epoch
-from hproto.losses.fitted import Problem, Solutions
+from hproto.losses.fitted import Problem, Solution, Solutions
 from hproto.metrics import accuracy
-from hproto.networks.probe import COSINES_AT_ONCE, Probe
+from hproto.networks.probe import Probe
 
 MOST_LEFT_OUT = 4096  # Enough to fit two numbers. It keeps the time linear in the number of photos.
 ENOUGH_TO_CALIBRATE = 30
-SAME_SCENE = 0.55  # As a share of the usual cosine distance within a class.
+SAME_SCENE = 0.5  # As a share of the usual cosine distance within a class.
 LONGEST_BURST = 8
+COSINES_AT_ONCE = 2**21
+UNCALIBRATED_SCALE = 5.0  # Low, so that a probe that cannot be calibrated leans towards doubt.
 UNFAMILIAR_SHARE = 0.01
 SCALES = (1e-2, 1e3)
 
 
-def bursts(features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
-    """For an even selection of the photos, those that show the same scene, and the nearest of the rest.
+def bursts(features: Tensor, labels: Tensor) -> Tensor:
+    """For an even selection of the photos, those that show the same scene, as in ``Problem.left_out``.
 
     People take several shots of one scene. A shot that is left out alone is predicted by its twins, far
     better than any new photo will be. Two photos of a class count as one scene if they are much nearer than
     photos of one class usually are.
-
-    Returns:
-        M × G row numbers, as in ``Problem.left_out``, and the M largest cosines to a row outside each line.
     """
-    rows = torch.arange(0, len(labels), math.ceil(len(labels) / MOST_LEFT_OUT))
-    parts = rows.split(max(1, COSINES_AT_ONCE // len(labels)))
-    nearest, usual = [], []
-    for part in parts:
+    most = min(MOST_LEFT_OUT, COSINES_AT_ONCE // (int(labels.max()) + 1))
+    rows = (labels.bincount()[labels] > 1).nonzero()[:, 0]
+    rows, nearest, usual = rows[:: max(1, math.ceil(len(rows) / most))], [], []
+    for part in rows.split(max(1, COSINES_AT_ONCE // len(labels))):
         distances = (1 - features[part] @ features.T).where(labels[part, None] == labels, math.nan)
         distances.scatter_(1, part[:, None], math.nan)
         usual.append(distances.nanmedian(dim=1).values)
@@ -44,21 +44,15 @@ def bursts(features: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         )
     distances, twins = map(torch.cat, zip(*nearest, strict=True))
     same_scene = distances < SAME_SCENE * torch.cat(usual).nanmedian()
-    lines = torch.cat([rows[:, None], twins.where(same_scene, rows[:, None])], dim=1)
-    outside = (
-        (features[part[:, 0]] @ features.T).scatter_(1, part, -1).amax(dim=1)
-        for part in lines.split(len(parts[0]))
-    )
-    return lines, torch.cat(list(outside))
+    return torch.cat([rows[:, None], twins.where(same_scene, rows[:, None])], dim=1)
 
 
-def pose(features: Tensor, labels: Tensor, prototypes: Tensor | None, lines: Tensor) -> Problem:
-    """The problem in which those of the ``lines`` are left out that leave a photo of their class."""
-    everything = Problem(
-        features.double(), labels, None if prototypes is None else prototypes.cpu().double(), lines
-    )
+def pose(features: Tensor, labels: Tensor, prototypes: Tensor | None) -> Problem:
+    """The problem for these unit features. A burst is left out only if some photo of its class remains."""
+    lines, targets = bursts(features, labels), None if prototypes is None else prototypes.cpu().double()
+    problem = Problem(features.double(), labels, targets, lines)
     return replace(
-        everything, left_out=lines[everything.counted.sum(dim=1) < labels.bincount()[labels[lines[:, 0]]]]
+        problem, left_out=lines[problem.counted.sum(dim=1) < labels.bincount()[labels[lines[:, 0]]]]
     )
 
 
@@ -94,33 +88,31 @@ def calibration_note(left_out: int) -> str | None:
     return None
 
 
+def _choose(solutions: Solutions, truth: Tensor) -> tuple[Solution, Epoch]:
+    """The solution under which the left-out photos' classes are likeliest, and how it did."""
+    if not len(truth):
+        return next(solutions), {"loss": 0.0, "accuracy": 0.0, "scale": UNCALIBRATED_SCALE}
+    tried = ((solution, *calibrate(solution.left_out.float(), truth)) for solution in solutions)
+    best, scale, entropy = min(tried, key=lambda one: one[2])
+    return best, {"loss": entropy, "accuracy": accuracy(best.left_out.argmax(dim=1), truth), "scale": scale}
+
+
 @torch.no_grad()
 def fit_probe(probe: Probe, features: Tensor, labels: Tensor, solve: Callable[[Problem], Solutions]) -> Epoch:
-    """Fit the probe to N × d features on the CPU, and return the one entry of its history.
+    """Fit the probe to N × d features on the CPU, and return the one entry of its history."""
+    started = time.perf_counter()
+    problem = pose(normalize(features.float()), labels, probe.prototypes)
+    truth = labels[problem.left_out[:, 0]]
+    solution, entry = _choose(solve(problem), truth)
+    probe.head.weight.copy_(solution.weight)
+    probe.head.bias.copy_(solution.bias)
+    for name, values in {**solution.buffers, "scale": torch.tensor(entry["scale"])}.items():
+        probe.loss.get_buffer(name).copy_(values)
 
-    Of the heads that ``solve`` offers, it takes the one whose left-out predictions are likeliest.
-    """
-    started, unit, loss = time.perf_counter(), normalize(features.float()), probe.loss
-    lines, nearest_outside = bursts(unit, labels)
-    problem = pose(unit, labels, probe.prototypes, lines)
-    rows = problem.left_out[:, 0]
-    loss.get_buffer("scale").fill_(1)
-    best = None
-    for solution in solve(problem):
-        # With nothing to leave out, the training photos themselves have to set the scale.
-        outputs = solution.left_out if len(rows) else problem.features @ solution.weight.T + solution.bias
-        truth = labels[rows] if len(rows) else labels
-        logits = loss.logits(outputs.to(probe.mean)).cpu()
-        scale, entropy = calibrate(logits, truth)
-        if best is None or entropy < best["loss"]:
-            best = {"loss": entropy, "accuracy": accuracy(logits.argmax(dim=1), truth)}
-            best |= {"penalty": solution.penalty, "scale": scale}
-            probe.head.weight.copy_(solution.weight)
-            probe.head.bias.copy_(solution.bias)
-        if not len(rows):
-            break
-    assert best is not None
-    loss.get_buffer("scale").fill_(best["scale"])
-    probe.known = unit.to(probe.mean)
-    probe.familiar_from.fill_(nearest_outside.quantile(UNFAMILIAR_SHARE))
-    return {"epoch": 1, **best, "left_out": len(rows), "seconds": time.perf_counter() - started}
+    (by_means,) = means.solve(problem)
+    # With nothing to leave out, the nearest other class has to stand in for a photo's own.
+    nearest = by_means.left_out if len(truth) else (by_means.weight @ by_means.weight.T).fill_diagonal_(-1)
+    probe.class_means.copy_(by_means.weight)
+    probe.familiar_from.fill_(nearest.amax(dim=1).quantile(UNFAMILIAR_SHARE))
+    entry |= {"penalty": solution.penalty, "left_out": len(truth)}
+    return {"epoch": 1, **entry, "seconds": time.perf_counter() - started}

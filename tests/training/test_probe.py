@@ -16,7 +16,7 @@ from hproto.losses.base import Setup
 from hproto.metrics import calibration_error
 from hproto.networks.probe import Probe
 from hproto.recipes import quick_recipe
-from hproto.training.probe import bursts, calibrate, calibration_note, fit_probe, pose
+from hproto.training.probe import calibrate, calibration_note, fit_probe, pose
 
 TREE = hproto.Taxonomy.load("digits")
 FRAME = hproto.learn_prototypes(TREE.cost_matrix(), "frame", dim=9)
@@ -36,7 +36,11 @@ def fitted(features, labels, loss="ridge"):
 
 
 def problem_of(features, labels):
-    return pose(features, labels, FRAME, bursts(features, labels)[0])
+    return pose(features, labels, FRAME)
+
+
+def landings(outputs, labels):
+    return torch.stack([outputs[labels == label].mean(dim=0) for label in range(10)])
 
 
 @pytest.mark.parametrize("width", [6, 100])
@@ -51,10 +55,16 @@ def test_ridge_and_its_left_out_predictions_are_those_of_refitting(width):
         whole = Ridge(solution.penalty).fit(x, targets, weights)
         torch.testing.assert_close(solution.weight, torch.tensor(whole.coef_))
         torch.testing.assert_close(solution.bias, torch.tensor(whole.intercept_))
+        torch.testing.assert_close(
+            solution.buffers["landings"], landings(torch.tensor(whole.predict(x)), labels)
+        )
         for group, output in zip(problem.left_out.tolist(), solution.left_out, strict=True):
             kept = [row for row in range(len(x)) if row not in group]
             without = Ridge(solution.penalty).fit(x[kept], targets[kept], weights[kept])
-            torch.testing.assert_close(output, torch.tensor(without.predict(x[group[:1]])[0]))
+            outputs = torch.tensor(without.predict(x))
+            torch.testing.assert_close(
+                output, torch.cosine_similarity(outputs[group[:1]], landings(outputs[kept], labels[kept]))
+            )
 
 
 def test_logistic_regression_is_scikit_learns():
