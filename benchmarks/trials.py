@@ -8,6 +8,7 @@ care. Each try adds a row to ``OUT/trials.csv`` and keeps its scores, from which
 
 import sys
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -20,7 +21,7 @@ from hproto._support.values import parse_options
 from hproto.images import load_images
 from hproto.losses.base import Loss
 from hproto.networks import Classifier
-from hproto.networks.stems import WaveletStem, WhiteningStem
+from hproto.networks.stems import Stem, WaveletStem, WhiteningStem, morlet_filters
 from hproto.recipes import Recipe
 from hproto.training.agreement import agreement_loss
 from hproto.training.loop import Trainer
@@ -34,8 +35,9 @@ LOSSES = {"chps": {"hierarchy": "frame", "dim": 99}, "hxe": {"alpha": 0.3}}
 class Trial:
     """The defaults are the wavelet network under ``quick``'s schedule."""
 
-    stem: str = "wavelet"  # wavelet, whitening or both
+    stem: str = "wavelet"  # Names in STEMS, joined by _; both is wavelet_whitening.
     widths: tuple[int, ...] = (48, 96, 192)
+    first_kernel: int = 3
     groups: int = 1  # Of the convolutions after the first.
     downsampling: str = "max"  # max, mean or blur
     keep_size: bool = False  # The last stage does not downsample.
@@ -64,8 +66,10 @@ class Trial:
         return replace(quick, augmentation=changes, **rates, **same)
 
 
-def block(inputs: int, outputs: int, groups: int = 1, downsampling: str = "") -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, 3, padding=1, bias=False, groups=groups)
+def block(
+    inputs: int, outputs: int, groups: int = 1, downsampling: str = "", kernel: int = 3
+) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2, bias=False, groups=groups)
     for part in convolution.weight.data.chunk(groups):
         nn.init.dirac_(part[: inputs // groups])
     blur = [nn.MaxPool2d(2, 1), nn.AvgPool2d(3, 2, padding=1, count_include_pad=False)]
@@ -73,14 +77,62 @@ def block(inputs: int, outputs: int, groups: int = 1, downsampling: str = "") ->
     return nn.Sequential(convolution, *smaller, nn.BatchNorm2d(outputs), nn.GELU())
 
 
+class PatchStem(WhiteningStem):
+    """The likeness to 32 whitened 5 × 5 patches of the drawn images, with both signs (Thiry et al. 2021)."""
+
+    width = 64
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.filters, self.norm = torch.zeros(self.width, 3, 5, 5), nn.BatchNorm2d(self.width, affine=False)
+
+    def fit(self, images: Tensor) -> None:
+        patches = nn.functional.unfold(images, 5, stride=2).transpose(1, 2).flatten(0, 1)
+        variances, directions = torch.linalg.eigh(patches.T.cov())
+        whitening = directions / (variances + 0.01).sqrt() @ directions.T
+        chosen = nn.functional.normalize(patches[torch.randperm(len(patches))[:32]] @ whitening) @ whitening
+        self.filters.copy_(torch.cat([chosen, -chosen]).reshape(self.filters.shape))
+
+    def forward(self, images: Tensor) -> Tensor:
+        maps = nn.functional.conv2d(nn.functional.pad(images, 4 * [2], "reflect"), self.filters)
+        return self.norm(nn.functional.avg_pool2d(maps.relu_(), 2).sqrt_())
+
+
+class CoarseStem(Stem):
+    """Wavelet moduli at half the resolution: of the luminance at one more scale, and of two colour axes."""
+
+    width = 24
+
+    def __init__(self) -> None:
+        super().__init__()
+        wavelets = torch.view_as_real(morlet_filters()).movedim(-1, 0)
+        axes = torch.tensor([[1, 1, 1], [1, -1, 0], [0.5, 0.5, -1]])[:, None, :, None, None]
+        filters = (
+            torch.stack([wavelets[:, 8:], wavelets[:, :8], wavelets[:, :8]], dim=1)[:, :, :, None] * axes
+        )
+        self.filters, self.norm = filters.flatten(0, 2), nn.BatchNorm2d(self.width, affine=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        halved = nn.functional.pad(nn.functional.avg_pool2d(images, 2), 4 * [4], "reflect")
+        real, imaginary = nn.functional.conv2d(halved, self.filters).square_().chunk(2, dim=1)
+        return self.norm((real + imaginary).sqrt_().sqrt_())
+
+
+STEMS: dict[str, Callable[[], Stem]] = {
+    "wavelet": WaveletStem,
+    "whitening": WhiteningStem,
+    "patches": PatchStem,
+    "coarse": CoarseStem,
+}
+
+
 class Body(nn.Module):
     def __init__(self, trial: Trial) -> None:
         super().__init__()
-        kinds = {"wavelet": WaveletStem, "whitening": WhiteningStem}
-        stems = [kind() for name, kind in kinds.items() if trial.stem in (name, "both")]
+        stems = [STEMS[name]() for name in trial.stem.replace("both", "wavelet_whitening").split("_")]
         widths = trial.widths
         self.trial, self.stems = trial, nn.ModuleList(stems)
-        self.first = block(sum(stem.width for stem in stems), widths[0])
+        self.first = block(sum(stem.width for stem in stems), widths[0], kernel=trial.first_kernel)
         self.stages = nn.ModuleList()
         for stage, (before, width) in enumerate(zip(widths, widths[1:], strict=False), 2):
             downsampling = "" if trial.keep_size and stage == len(widths) else trial.downsampling

@@ -19,7 +19,7 @@ from hproto.recipes import PROBE_BACKBONE
 from hproto.results import add_rows, folder_rows, read_rows
 from hproto.summaries import sections
 
-SMALL = ["-p", "image_size", "64"]
+SMALL = ["-p", "image_size", "32"]
 
 
 @pytest.fixture(scope="module")
