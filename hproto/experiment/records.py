@@ -3,7 +3,8 @@
 import json
 import platform
 import re
-from itertools import count
+import warnings
+from itertools import count, groupby
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,8 @@ from hproto._support.version import __version__
 from hproto.experiment.plan import Plan
 from hproto.images.splits import fingerprint
 from hproto.losses.base import Epoch
-from hproto.training.devices import hardware_name
+from hproto.training.devices import conditions
+from hproto.training.loop import RAN_ON
 from hproto.training.tensors import save_tensors
 
 FORMAT = 1
@@ -48,6 +50,23 @@ def read_record(folder: Path) -> Record:
     return record
 
 
+def _stages(history: list[Epoch], now: dict[str, Any]) -> list[dict[str, Any]]:
+    """Each stretch of epochs that was trained under the same conditions. Only a resumed run has several."""
+    stretches = groupby(history, lambda entry: entry.get(RAN_ON, now))
+    return [{"epochs": len(list(epochs)), **ran_on} for ran_on, epochs in stretches]
+
+
+def _changes_of_device(stages: list[dict[str, Any]], now: dict[str, Any]) -> list[str]:
+    """A note, if any epoch was trained on other hardware or at another precision than the run ended with."""
+    place = "on {hardware} ({device}) in {precision}".format_map
+    if all(place(stage) == place(now) for stage in stages):
+        return []
+    parts = ", then ".join(f"{stage['epochs']} {place(stage)}" for stage in stages)
+    note = f"the run was resumed on another device or at another precision; its epochs were {parts}"
+    warnings.warn(note, stacklevel=1)
+    return [note]
+
+
 def new_record(
     plan: Plan,
     history: list[Epoch],
@@ -57,7 +76,8 @@ def new_record(
     precision: str,
 ) -> Record:
     """The record of a run that has just been trained and measured."""
-    run = plan.run
+    run, now = plan.run, conditions(device, precision)
+    stages = _stages(history, now)
     return {
         "format": FORMAT,
         "run_id": run.run_id,
@@ -68,11 +88,9 @@ def new_record(
         "pretrained": run.settings.backbone is not None,
         "metrics": metrics,
         "seconds": sum(entry["seconds"] for entry in history),
-        "notes": notes,
-        "device": device.type,
-        "hardware": hardware_name(device),
-        "threads": torch.get_num_threads(),
-        "precision": precision,
+        "notes": [*notes, *_changes_of_device(stages, now)],
+        **now,
+        "stages": stages,
         "cuda_graph": run.settings.cuda_graph,
         "versions": {
             "hproto": __version__,
@@ -90,7 +108,7 @@ def new_record(
         "recipe": plan.recipe.to_record(),
         "classes": plan.tree.classes,
         "paths": plan.tree.paths,
-        "history": history,
+        "history": [{name: entry[name] for name in entry if name != RAN_ON} for entry in history],
     }
 
 

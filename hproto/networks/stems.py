@@ -10,6 +10,8 @@ from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, conv2d, gelu, max_pool2d, pad, pixel_unshuffle, unfold
 from torchvision.transforms.v2.functional import rgb_to_grayscale
 
+from hproto.networks.layout import in_safe_layout, layout
+
 WHITENING_FILTERS = 24
 VARIANCE_FLOOR = 5e-4  # Grey images have directions with no variance at all.
 ORIENTATIONS = 8
@@ -38,7 +40,7 @@ class WhiteningStem(Stem):
         patches = unfold(images.cpu(), 3).transpose(1, 2).flatten(0, 1)
         variances, directions = torch.linalg.eigh(patches.T.double().cov())
         whitening = (directions / (variances + VARIANCE_FLOOR).sqrt()).T[-WHITENING_FILTERS:]
-        self.filters.copy_(torch.cat([whitening, -whitening]).reshape(self.filters.shape))
+        self.filters.copy_(torch.cat([whitening, -whitening]).reshape(self.filters.shape).float())
 
     def forward(self, images: Tensor) -> Tensor:
         return gelu(max_pool2d(conv2d(pad(images, (1, 1, 1, 1), "replicate"), self.filters), 2))
@@ -73,7 +75,7 @@ class WaveletStem(Stem):
     def forward(self, images: Tensor) -> Tensor:
         even = images[..., : images.shape[2] // 2 * 2, : images.shape[3] // 2 * 2]
         luminance = pad(rgb_to_grayscale(even), 4 * [RADIUS], "reflect")
-        real, imaginary = conv2d(luminance, self.filters).square_().chunk(2, dim=1)
+        real, imaginary = conv2d(luminance, in_safe_layout(self.filters)).square_().chunk(2, dim=1)
         edges = avg_pool2d((real + imaginary).sqrt_(), 2).sqrt_()
         maps = torch.cat([edges, pixel_unshuffle(even, 2)], dim=1)
-        return self.norm(maps.contiguous(memory_format=torch.channels_last))
+        return self.norm(maps.contiguous(memory_format=layout(maps.device)))

@@ -7,6 +7,7 @@ import torch
 from torch import Generator, Tensor
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy
 
+from hproto.networks.layout import layout
 from hproto.recipes import Augmentation
 from hproto.training.operations import LARGEST_BLEND, OPERATIONS, crop_and_flip, rotate, send, zoom
 
@@ -54,4 +55,4 @@ def augment(images: Tensor, augmentation: Augmentation, generator: Generator) ->
     images = crop_and_flip(images, offsets, flipped, augmentation.reflect)
     if augmentation.rotation:
         images = rotate(images, (2 * torch.rand(count, generator=generator) - 1) * augmentation.rotation)
-    return images.contiguous(memory_format=torch.channels_last)
+    return images.contiguous(memory_format=layout(images.device))

@@ -1,8 +1,13 @@
-"""Choosing a device, and the precision that is fastest on it."""
+"""Choosing a device that works, and the precision that is fastest on it."""
 
 import platform
+import warnings
+from collections.abc import Callable
+from typing import Any
 
 import torch
+
+from hproto.training.selftest import fault_of
 
 
 def gpu_count() -> int:
@@ -10,14 +15,60 @@ def gpu_count() -> int:
     return torch.cuda.device_count() if torch.cuda.is_available() else 0
 
 
-def pick_device(name: str = "auto", cuda_graph: bool = False) -> torch.device:
-    """The device that a setting means. ``auto`` is CUDA, then MPS, then the CPU."""
-    counts = {"cuda": gpu_count(), "mps": int(torch.backends.mps.is_available()), "cpu": 1}
-    device = torch.device(next(kind for kind, count in counts.items() if count) if name == "auto" else name)
-    if (device.index or 0) >= counts.get(device.type, 0):
-        raise ValueError(f"device is {name!r}, but PyTorch finds no such GPU here; use auto or cpu")
+def _make_cuda_repeatable() -> None:
+    """By default, cuDNN may add up in any order, and rounds float32 to TF32's ten bits."""
+    cudnn: Any = torch.backends.cudnn
+    cudnn.deterministic, cudnn.benchmark = True, False
+    # PyTorch has older and newer switches for TF32, and torch.compile fails where they disagree.
+    torch.set_float32_matmul_precision("highest")
+    cudnn.allow_tf32 = False
+    cudnn.conv.fp32_precision = cudnn.rnn.fp32_precision = "ieee"
+
+
+def cuda_modes() -> dict[str, bool]:
+    """Whether cuDNN is deterministic now, and whether float32 work may use TF32, for the record."""
+    backends: Any = torch.backends
+    precisions = (backends.cudnn.conv.fp32_precision, backends.cuda.matmul.fp32_precision)
+    deterministic = backends.cudnn.deterministic and not backends.cudnn.benchmark
+    return {"deterministic": deterministic, "tf32": "tf32" in precisions}
+
+
+def _first_working(gpus: list[torch.device]) -> tuple[torch.device | None, list[str]]:
+    """The first of these GPUs that passes the self-test, and what is wrong with those before it."""
+    faults: list[str] = []
+    for gpu in gpus:
+        if not (fault := fault_of(gpu)):
+            return gpu, faults
+        faults.append(f"{gpu} cannot be used: {fault}")
+    return None, faults
+
+
+def pick_device(
+    name: str = "auto", cuda_graph: bool = False, note: Callable[[str], object] = warnings.warn
+) -> torch.device:
+    """The device that a setting means. A GPU is taken only if a tiny pass there agrees with the CPU.
+
+    ``auto`` tries each CUDA device, then MPS, then the CPU, and tells ``note`` of any that it passes over.
+    Taking a CUDA device makes cuDNN deterministic and turns TF32 off, for the whole process.
+
+    Raises:
+        ValueError: If the GPU that is named is missing or fails that test.
+    """
+    gpus = [torch.device("cuda", index) for index in range(gpu_count())]
+    gpus += [torch.device("mps")] if torch.backends.mps.is_available() else []
+    if name != "auto":
+        gpus = [gpu for gpu in gpus if name in (gpu.type, str(gpu))]
+    gpu, faults = _first_working(gpus)
+    if gpu is None and name not in ("auto", "cpu"):
+        cause = "; ".join(faults) or "PyTorch finds no such GPU here"
+        raise ValueError(f"device is {name!r}, but {cause}; use auto or cpu")
+    device = gpu or torch.device("cpu")
+    for fault in faults:
+        note(f"{fault}. The device is {device} instead")
     if cuda_graph and device.type != "cuda":
         raise ValueError(f"cuda_graph needs a CUDA device, but the device is {device}")
+    if device.type == "cuda":
+        _make_cuda_repeatable()
     return device
 
 
@@ -41,3 +92,14 @@ def hardware_name(device: torch.device) -> str:
     if device.type == "cuda":
         return torch.cuda.get_device_name(device)
     return str(torch.cpu.get_capabilities().get("cpu_name") or platform.machine())
+
+
+def conditions(device: torch.device, precision: str) -> dict[str, Any]:
+    """What decides the rounding of the work that is done now, for checkpoints and records."""
+    return {
+        "device": device.type,
+        "hardware": hardware_name(device),
+        "threads": torch.get_num_threads(),
+        "precision": precision,
+        "cuda_modes": cuda_modes() if device.type == "cuda" else None,
+    }

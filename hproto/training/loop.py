@@ -14,14 +14,15 @@ from hproto.networks import Classifier
 from hproto.recipes import Augmentation, Recipe
 from hproto.training.agreement import agreement_loss
 from hproto.training.augment import augment
-from hproto.training.devices import autocast
+from hproto.training.devices import autocast, conditions
 from hproto.training.operations import send
-from hproto.training.optimizers import Muon, build_optimizers
+from hproto.training.optimizers import Muon, build_optimizers, load_state
 from hproto.training.tensors import load_tensors, save_tensors
 
 VALUES_AUGMENTED_AT_ONCE = 2**22
 SHARE_SPENT_SAVING = 0.02
 DAMAGED = ".damaged"
+RAN_ON = "ran_on"  # In the history, it holds the conditions of an epoch that was trained under others.
 
 
 def batch_sizes(count: int, batch_size: int) -> list[int]:
@@ -74,7 +75,7 @@ class Trainer:
         cuda_graph: bool = False,
     ) -> None:
         self.network, self.loss, self.inputs, self.labels = network, loss, inputs, labels
-        self.recipe, self.seed, self.cuda_graph = recipe, seed, cuda_graph
+        self.recipe, self.seed, self.precision, self.cuda_graph = recipe, seed, precision, cuda_graph
         self.optimizers = build_optimizers(
             list(nn.ModuleList([network, loss]).parameters()), recipe, precision
         )
@@ -169,6 +170,7 @@ class Trainer:
     def _save(self, checkpoint: Path) -> None:
         optimizers = [optimizer.state_dict() for optimizer in self.optimizers]
         state = {"network": self.network.state_dict(), "loss": self.loss.state_dict()}
+        state[RAN_ON] = conditions(self.inputs.device, self.precision)
         save_tensors(checkpoint, state | {"optimizers": optimizers, "history": self.history})
 
     def _restore(self, checkpoint: Path) -> None:
@@ -180,5 +182,7 @@ class Trainer:
         self.network.load_state_dict(state["network"])
         self.loss.load_state_dict(state.get("loss", self.loss.state_dict()))
         for optimizer, saved in zip(self.optimizers, state["optimizers"], strict=True):
-            optimizer.load_state_dict(saved)
-        self.history[:] = state["history"]
+            load_state(optimizer, saved)
+        now = conditions(self.inputs.device, self.precision)
+        earlier = {RAN_ON: state[RAN_ON]} if state.get(RAN_ON, now) != now else {}
+        self.history[:] = [earlier | entry for entry in state["history"]]

@@ -27,12 +27,12 @@ def orthogonalize(updates: list[Tensor], dtype: torch.dtype) -> list[Tensor]:
 
 
 def _rows(kernel: Tensor) -> Tensor:
-    """A channels-last convolution kernel as a matrix that shares its memory, one filter a row."""
-    return kernel.permute(0, 2, 3, 1).view(len(kernel), -1)
+    """A convolution kernel as a matrix, one filter a row. A channels-last kernel shares its memory."""
+    return kernel.permute(0, 2, 3, 1).reshape(len(kernel), -1)
 
 
 class Muon(Optimizer):
-    """Orthogonalised Nesterov momentum for channels-last convolutions that batch norm follows.
+    """Orthogonalised Nesterov momentum for convolutions that batch norm follows.
 
     Each kernel is held at norm √filters in place of weight decay. An update's size does not depend on
     the gradient's, so one rate serves every loss. ``torch.optim.Muon`` takes neither kernels nor that norm.
@@ -60,6 +60,21 @@ class Muon(Optimizer):
         excess = torch._foreach_div(torch._foreach_norm(kernels), [len(kernel) ** 0.5 for kernel in kernels])
         torch._foreach_div_(kernels, excess)
         torch._foreach_add_(kernels, updates, alpha=-group["lr"])
+        for kernel, rows in zip(group["params"], kernels, strict=True):
+            if not (filters := kernel.permute(0, 2, 3, 1)).is_contiguous():  # Its rows are a copy.
+                filters.copy_(rows.view(filters.shape))
+
+
+def load_state(optimizer: Optimizer, saved: dict[str, Any]) -> None:
+    """Go on from an optimiser's ``state_dict``, which may come from another device.
+
+    The optimiser keeps its own options, and the state takes its parameters' layout, as a fused step assumes.
+    """
+    optimizer.load_state_dict(saved | {"param_groups": optimizer.state_dict()["param_groups"]})
+    for parameter, state in optimizer.state.items():
+        for name, values in state.items():
+            if isinstance(values, Tensor) and values.shape == parameter.shape:
+                state[name] = torch.empty_like(parameter).copy_(values)
 
 
 def build_optimizers(parameters: list[nn.Parameter], recipe: Recipe, precision: str) -> list[Optimizer]:

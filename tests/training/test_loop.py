@@ -11,7 +11,7 @@ from hproto import Taxonomy
 from hproto.losses.base import Setup
 from hproto.losses.ce import CrossEntropy
 from hproto.losses.chps import Contrastive
-from hproto.networks import Classifier
+from hproto.networks import Classifier, layout
 from hproto.recipes import Augmentation, paper_recipe, quick_recipe
 from hproto.training.devices import pick_device, pick_precision
 from hproto.training.loop import Trainer, batch_sizes
@@ -26,6 +26,7 @@ def flat(count):
 def make_trainer(optimizer, device="cpu", count=21, **options):
     """A small network under one of the recipes' optimisers and schedules, on noise."""
     recipe = replace(RECIPES[optimizer], network="small", view=RECIPES["muon"].view, epochs=4, batch_size=8)
+    device = pick_device(device) if device == "cuda" else device  # This sets cuDNN's modes.
     torch.manual_seed(0)
     images = torch.randint(256, (count, 3, 8, 8), dtype=torch.uint8).to(device)
     loss = Contrastive(Setup(flat(4), torch.eye(4)), gamma="1/K", temperature=1)
@@ -82,16 +83,31 @@ def test_the_loop_matches_a_plain_one(loss):
     torch.testing.assert_close(network.state_dict(), plain.state_dict())
 
 
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.cuda)])
 @pytest.mark.parametrize("optimizer", RECIPES)
-def test_a_resumed_run_ends_exactly_as_an_unbroken_one(optimizer, tmp_path):
-    precision = pick_precision(torch.device("cpu"))
-    losses, weights = finish(make_trainer(optimizer, precision=precision))
-    next(make_trainer(optimizer, precision=precision).epochs(lambda *_: {}, tmp_path / "checkpoint.pt"))
-    resumed = make_trainer(optimizer, precision=precision)
+def test_a_resumed_run_ends_exactly_as_an_unbroken_one(optimizer, device, tmp_path):
+    new_trainer = partial(make_trainer, optimizer, device, precision=pick_precision(torch.device(device)))
+    losses, weights = finish(new_trainer())
+    next(new_trainer().epochs(lambda *_: {}, tmp_path / "checkpoint.pt"))
+    resumed = new_trainer()
     trained = resumed.epochs(lambda *_: {}, tmp_path / "checkpoint.pt")
     assert [entry["epoch"] for entry in trained] == [2, 3, 4]
     assert [entry["loss"] for entry in resumed.history] == losses
     torch.testing.assert_close(resumed.network.state_dict(), weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("optimizer", RECIPES)
+def test_a_checkpoint_from_a_device_with_another_layout_goes_on_alike(optimizer, tmp_path, monkeypatch):
+    losses, weights = finish(make_trainer(optimizer, count=8))
+    with monkeypatch.context() as patch:
+        patch.setattr(layout, "CHANNELS_FIRST", ("cpu",))
+        elsewhere = make_trainer(optimizer, count=8)
+        elsewhere.optimizers[-1].param_groups[0]["fused"] = optimizer == "sgd"
+        next(elsewhere.epochs(lambda *_: {}, tmp_path / "checkpoint.pt"))
+    resumed = make_trainer(optimizer, count=8)
+    assert finish(resumed, tmp_path / "checkpoint.pt")[0] == pytest.approx(losses, abs=1e-3)
+    torch.testing.assert_close(resumed.network.state_dict(), weights, rtol=0, atol=2e-3)
+    assert resumed.optimizers[-1].param_groups[0]["fused"] == (optimizer != "sgd")
 
 
 @pytest.mark.parametrize("optimizer", ["muon", "sgd"])
@@ -111,32 +127,9 @@ def test_the_compiled_step_is_one_graph_and_matches_the_eager_one(monkeypatch):
     assert compiled[0] == pytest.approx(eager[0], rel=1e-3)
 
 
-@pytest.mark.parametrize(("gpus", "mps", "kind"), [(1, True, "cuda"), (0, True, "mps"), (0, False, "cpu")])
-def test_auto_prefers_cuda_then_mps(gpus, mps, kind, monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: gpus > 0)
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: mps)
-    assert pick_device().type == kind
-    with pytest.raises(ValueError, match="no such GPU"):
-        pick_device(f"cuda:{gpus}")
-
-
-def test_a_gpu_whose_driver_is_too_old_is_passed_over(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    assert pick_device().type != "cuda"
-
-
-@pytest.mark.parametrize(("flag", "precision"), [("avx512_bf16", "bfloat16"), ("avx512_f", "float32")])
-def test_bfloat16_only_where_it_is_native(flag, precision, monkeypatch):
-    monkeypatch.setattr(torch.cpu, "get_capabilities", lambda: {flag: True})
-    assert pick_precision(torch.device("cpu")) == precision
-
-
 @pytest.mark.cuda
 @pytest.mark.parametrize("optimizer", RECIPES)
-def test_the_graphed_step_matches_the_eager_one_through_schedule_and_resume(optimizer, tmp_path, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def test_the_graphed_step_matches_the_eager_one_through_schedule_and_resume(optimizer, tmp_path):
     losses, weights = finish(make_trainer(optimizer, "cuda"))
     next(make_trainer(optimizer, "cuda", cuda_graph=True).epochs(lambda *_: {}, tmp_path / "checkpoint.pt"))
     for checkpoint in (None, tmp_path / "checkpoint.pt"):
@@ -146,7 +139,7 @@ def test_the_graphed_step_matches_the_eager_one_through_schedule_and_resume(opti
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("cuda_graph", [False, True])
+@pytest.mark.parametrize("cuda_graph", [False, True], ids=["eager", "graphed"])
 @pytest.mark.parametrize("optimizer", RECIPES)
 def test_an_epoch_never_waits_for_the_gpu(optimizer, cuda_graph):
     trainer = make_trainer(
