@@ -88,13 +88,13 @@ def held_out_images(
     return held_out, notes
 
 
-def make_plan(settings: Settings, own: OwnFunction | None = None) -> Plan:
+def make_plan(settings: Settings, own: OwnFunction | None = None, sources: Sources | None = None) -> Plan:
     """Check that a run can start, and make its draw.
 
     Raises:
         ValueError: Naming the setting or file at fault.
     """
-    sources = Sources(settings.dataset, settings.taxonomy, settings.levels)
+    sources = sources or Sources(settings.dataset, settings.taxonomy, settings.levels)
     check_tree(settings, sources)
     tree, dataset = sources.tree_of(sources.classes), sources.dataset
     held_out, notes = held_out_images(sources, settings.shots, settings.seed, settings.evaluation)

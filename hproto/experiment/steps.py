@@ -11,7 +11,7 @@ from torch import Tensor
 
 from hproto._support.spreadsheets import to_csv
 from hproto.experiment import evaluation
-from hproto.experiment.identity import load_own_loss
+from hproto.experiment.identity import Sources, load_own_loss
 from hproto.experiment.models import build_model, load_model, place_prototypes
 from hproto.experiment.plan import make_plan
 from hproto.experiment.records import Record, new_record, read_record, record_in, write_run
@@ -48,6 +48,7 @@ class Experiment:
     Args:
         settings: From ``Settings.parse``.
         loss: The function for a ``custom:`` loss.
+        sources: The images and the tree, if they are not to be read from where the settings say.
 
     Attributes:
         plan: The draw, the tree and the recipe.
@@ -58,14 +59,17 @@ class Experiment:
         predictions: All that :meth:`evaluate` found for the held-out images.
     """
 
-    def __init__(self, settings: Settings, loss: Function | None = None) -> None:
-        self.device = pick_device(settings.device, settings.cuda_graph)
+    def __init__(
+        self, settings: Settings, loss: Function | None = None, sources: Sources | None = None
+    ) -> None:
+        self.notes: list[str] = []
+        self.device = pick_device(settings.device, settings.cuda_graph, self._note)
         chosen = pick_precision(self.device) if settings.precision == "auto" else settings.precision
         self.precision = "float32" if settings.frozen else chosen
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self._own = load_own_loss(settings.loss, settings.loss_options, loss)
-        self.plan = make_plan(settings, self._own)
+        self.plan = make_plan(settings, self._own, sources)
         self.settings, self.cost = self.plan.run.settings, self.plan.tree.cost_matrix()
         self.folder = Path(settings.out or Path("runs", self.plan.run.name)).expanduser()
         stored = record_in(self.folder)
@@ -73,7 +77,6 @@ class Experiment:
         endings = ["", *(f"-{number}" for number in range(2, len(self.plan.recipe.networks) + 1))]
         self.checkpoints = [self.folder / f"checkpoint-{self.plan.run_id}{ending}.pt" for ending in endings]
         self.history: list[Epoch] = []
-        self.notes: list[str] = []
         self._started = False
         self.predictions: evaluation.Predictions | None = None
         for text in self.plan.notes:

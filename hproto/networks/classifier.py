@@ -1,7 +1,8 @@
 """A network with its head and its loss, and an ensemble of several."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
+from typing import Self
 
 import torch
 from torch import Tensor, nn
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from hproto.backbones import TIMM
 from hproto.losses.base import FixedPrototypes, Loss
 from hproto.networks.bodies import build_body
+from hproto.networks.layout import in_safe_layout, lay_out_kernels
 from hproto.networks.stems import WhiteningStem
 from hproto.recipes import Recipe
 
@@ -64,11 +66,15 @@ class Classifier(nn.Module):
         self.loss, self.mirror_scores = loss, recipe.mirror_scores
         for name, values in zip(("mean", "deviation"), recipe.normalisation, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
-        for kernel in (parameter for parameter in self.parameters() if parameter.ndim == 4):
-            kernel.data = kernel.data.to(memory_format=torch.channels_last)
+        lay_out_kernels(self)
         # A weights file has the loss's fixed prototypes under the key "prototypes".
         self.register_state_dict_post_hook(partial(_rename, "loss.prototypes", "prototypes"))
         self.register_load_state_dict_pre_hook(partial(_rename, "prototypes", "loss.prototypes"))
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> Self:
+        """``to`` moves a module through this method, and the new device may need another layout."""
+        lay_out_kernels(super()._apply(fn, recurse))
+        return self
 
     @property
     def prototypes(self) -> Tensor | None:
@@ -82,7 +88,7 @@ class Classifier(nn.Module):
 
     def features(self, images: Tensor) -> Tensor:
         """What the head sees: B × width, from B × 3 × size × size values of 0 to 255."""
-        return self.body((images - self.mean) / self.deviation)
+        return self.body(in_safe_layout((images - self.mean) / self.deviation))
 
     def forward(self, images: Tensor) -> Tensor:
         """Raw outputs: B × n embeddings, or B × K logits."""
