@@ -27,7 +27,9 @@ def table_row(record: Record) -> Row:
     history = record["history"]
     row = record["settings"] | record["metrics"] | {"seconds": record["seconds"]}
     row |= {"train_loss": history[-1]["loss"], "train_accuracy": history[-1]["accuracy"]}
-    row |= {name: record[name] for name in ("device", "hardware", "threads", "precision", "run_id")}
+    row |= {name: record[name] for name in ("threads", "run_id")}
+    for name in ("device", "hardware", "precision"):  # A resumed run may have had several.
+        row[name] = " + ".join(dict.fromkeys(stage[name] for stage in (*record.get("stages", ()), record)))
     row |= {"torch": record["versions"]["torch"], "draw_id": record["data"]["draw_id"]}
     row |= {name: record.get(name) for name in CONTENT_IDS}
     row[NOTES] = NOTE_SEPARATOR.join(" ".join(note.split()) for note in record["notes"])
