@@ -6,7 +6,6 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-import openpyxl
 import pandas as pd
 
 from hproto._support.names import clean_name, loose_name
@@ -58,6 +57,8 @@ def _shown(cell: Any, written: Any) -> str:
 
 def _workbook(file: Path, notes: list[str]) -> Table:
     """The first visible sheet with two or more columns, or else the first that is not empty."""
+    import openpyxl  # Only here, so that a machine that only trains can do without it.
+
     try:
         with zipfile.ZipFile(file) as packed:
             if sum(part.file_size for part in packed.filelist if part.filename.endswith(".xml")) > MAX_BYTES:

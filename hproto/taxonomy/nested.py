@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from itertools import accumulate
 from typing import Any
 
-import newick
 import yaml
 
 from hproto._support.names import clean_name
@@ -133,6 +132,8 @@ def _yaml(text: str) -> Any:
 
 def _newick(text: str) -> Edges:
     """The edges of a Newick tree. An inner node with no label, or only a support value, is given a number."""
+    import newick  # Only here, so that a machine that only trains can do without it.
+
     depths = accumulate(1 if bracket == "(" else -1 for bracket in re.findall("[()]", text))
     check_tree_size(text.count(",") + text.count("("), max(depths, default=0))
     try:
