@@ -23,7 +23,7 @@ def check_runs(
         here: Whether the runs will use this machine's devices and built-in datasets.
 
     Returns:
-        The distinct runs, and each note on their data with the name of its dataset.
+        The distinct runs, and each note on their data or device, after the dataset's name or "device".
     """
     shared_sources, own_loss, check_backbone = cache(Sources), cache(load_own_loss), cache(timm_config)
     notes: dict[tuple[str, str], None] = {}
@@ -47,6 +47,8 @@ def check_runs(
             if settings.backbone:
                 check_backbone(settings.backbone)
             if here:
-                pick_device(settings.device, settings.cuda_graph)
+                pick_device(
+                    settings.device, settings.cuda_graph, lambda note: notes.setdefault(("device", note))
+                )
         runs.setdefault(run.run_id, run)
     return list(runs.values()), list(notes)

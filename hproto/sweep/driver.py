@@ -2,12 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Collection, Sequence
+from contextlib import closing, suppress
 from pathlib import Path
 
 import jupytext
-from filelock import FileLock, Timeout
 from tqdm import tqdm
 
 from hproto._support.bundled import notebook_source
@@ -19,30 +18,19 @@ from hproto.sweep.checking import check_runs
 from hproto.sweep.grid import read_grid
 from hproto.sweep.jobs import Outcomes, run_here
 from hproto.sweep.kernels import NOTEBOOK, report_is_unfinished
+from hproto.sweep.sharing import alone_in
 from hproto.training.loop import DAMAGED, damaged_message
 
 BAR = "{n_fmt}/{total_fmt} runs |{bar}| {desc}, {elapsed} spent, {remaining} left"
 
 
-@contextmanager
-def _alone_in(folder: Path) -> Iterator[None]:
-    """Hold the folder's lock, which the operating system frees however the process ends."""
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout:
-        raise ValueError(f"another sweep is running in {folder}; wait for it, or use another --out") from None
-    with lock:
-        yield
-
-
 def _checked(grid: Path, folder: Path, dry: bool, here: bool) -> tuple[list[Run], set[str], set[str]]:
-    """The grid's runs, the ids of finished runs, and the notes on the data, which are warned of here."""
+    """The grid's runs, the ids of finished runs, and the notes on data and devices, which are warned of."""
     settings = read_grid(grid)
     done = {row["run_id"] for row in (*read_rows(folder), *folder_rows(folder))}
     runs, notes = check_runs(settings, done, dry, here)
-    for dataset, note in notes:
-        warnings.warn(f"{dataset}: {note}", stacklevel=1)
+    for subject, note in notes:
+        warnings.warn(f"{subject}: {note}", stacklevel=1)
     return runs, done, {note for _, note in notes}
 
 
@@ -127,7 +115,7 @@ def sweep(grid: Path, folder: Path, jobs: int = 1, scheduler: str | None = None)
     runs, _, said = _checked(grid, folder, dry=False, here=not scheduler)
     notebook = jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb")
     failures: dict[str, str] = {}
-    with _alone_in(folder):
+    with alone_in(folder):
         add_rows(folder, folder_rows(folder))
         done = {row["run_id"] for row in read_rows(folder)}
         waiting = [run for run in runs if run.run_id not in done]

@@ -4,22 +4,17 @@ import json
 import os
 import shutil
 import socket
-import warnings
 from pathlib import Path
 
-import joblib
 import nbformat
 import pandas as pd
 import pytest
-import torch
 from changes import BASE, CHANGES, before_and_after
 from PIL import Image
 from sweeping import GRID, SWEEP, table, write_study
 
 import hproto
 from hproto._support.cache import recall
-from hproto.experiment.identity import Run
-from hproto.sweep.jobs import share_machine
 
 pytest_plugins = ["sweeping"]
 
@@ -156,33 +151,3 @@ def test_an_older_table_saved_again_by_a_spreadsheet_reruns_nothing(finished, co
     older["run_id"] = ["1,23E+11", "4,56E+11"]
     older.iloc[::-1, ::-1].to_csv("out/results.csv", sep=";", decimal=",", index=False, encoding="utf-8-sig")
     assert command(*SWEEP)[0] == 0 and not Path("out/runs").exists()
-
-
-@pytest.mark.parametrize(
-    ("jobs", "given", "gpus", "visible", "threads"),
-    [
-        (1, {}, "", [None], 8),
-        (3, {}, "", [None] * 3, 2),
-        (99, {}, "", [None] * 16, 1),
-        (4, {"threads": 6}, "", [None] * 2, 6),
-        (4, {}, "5,7", ["5", "7"], 4),
-        (1, {"device": "cuda"}, "5,7", ["5"], 8),
-        (2, {"device": "cuda:1"}, "5,7", [None], 8),
-        (4, {"device": "cpu"}, "5,7", [None] * 4, 2),
-    ],
-)
-def test_no_core_or_gpu_serves_two_jobs(jobs, given, gpus, visible, threads, monkeypatch):
-    monkeypatch.setattr(
-        joblib, "cpu_count", lambda only_physical_cores=False: 8 if only_physical_cores else 16
-    )
-    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(gpus))
-    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2 * bool(gpus))
-    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: False)
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", gpus)
-    run = Run(hproto.Settings.parse(given))
-    with warnings.catch_warnings(record=True, action="always") as warned:
-        places, share = share_machine([run], jobs)
-    assert [place.get("CUDA_VISIBLE_DEVICES") for place in places] == visible
-    assert run.with_threads(share).settings.threads == threads
-    assert len(warned) == (len(visible) < jobs)

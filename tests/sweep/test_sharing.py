@@ -1,0 +1,48 @@
+import warnings
+
+import joblib
+import pytest
+import torch
+from gpus import broken
+
+import hproto
+from hproto.experiment.identity import Run
+from hproto.sweep.sharing import share_machine
+
+pytest_plugins = ["gpus"]
+
+TWO = {"cuda:0": None, "cuda:1": None}
+
+
+@pytest.mark.parametrize(
+    ("jobs", "given", "gpus", "visible", "threads", "device"),
+    [
+        (1, {}, {}, [None], 8, "auto"),
+        (3, {}, {}, [None] * 3, 2, "auto"),
+        (99, {}, {}, [None] * 16, 1, "auto"),
+        (4, {"threads": 6}, {}, [None] * 2, 6, "auto"),
+        (4, {}, {"cuda:0": None}, ["5"] * 4, 2, "cuda"),
+        (5, {}, TWO, ["5", "7", "5", "7", "5"], 1, "cuda"),
+        (99, {}, TWO, ["5", "7"] * 8, 1, "cuda"),
+        (2, {}, {"cuda:0": broken, "cuda:1": None}, ["7", "7"], 4, "cuda"),
+        (2, {}, {"cuda:0": broken}, [None] * 2, 4, "auto"),
+        (1, {"device": "cuda"}, TWO, ["5"], 8, "cuda"),
+        (2, {"device": "cuda:1"}, TWO, [None] * 2, 4, "cuda:1"),
+        (2, {}, {"mps": None}, [None] * 2, 4, "mps"),
+        (4, {"device": "cpu"}, TWO, [None] * 4, 2, "cpu"),
+    ],
+)
+def test_jobs_share_the_gpus_but_no_core(jobs, given, gpus, visible, threads, device, fake_gpus, monkeypatch):
+    monkeypatch.setattr(
+        joblib, "cpu_count", lambda only_physical_cores=False: 8 if only_physical_cores else 16
+    )
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 8)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "5,7")
+    fake_gpus(gpus)
+    run = Run(hproto.Settings.parse(given))
+    with warnings.catch_warnings(record=True, action="always") as warned:
+        shares = share_machine([run], jobs)
+    assert [share.environment.get("CUDA_VISIBLE_DEVICES") for share in shares] == visible
+    settings = [share.given_to(run).settings for share in shares]
+    assert {(one.threads, one.device) for one in settings} == {(threads, device)}
+    assert len(warned) == (len(visible) < jobs)
