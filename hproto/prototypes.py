@@ -6,6 +6,7 @@ Everything works from the K × K Gram matrix, so memory does not grow with the d
 import math
 import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from itertools import islice
 
@@ -19,6 +20,7 @@ STEPS = 1000
 MAX_WEAK_STEPS = 10_000
 MANY_CLASSES = 3000
 FRAME_DECAY = 4
+SMALL_MATRIX = 2**15  # PyTorch sums up to this many values on one thread anyway, so no digit changes.
 
 Note = Callable[[str], object]
 
@@ -81,6 +83,20 @@ def _distortion(prototypes: Tensor, inverse: Tensor, distance: str) -> Tensor:
     return distortion(distances, inverse)
 
 
+@contextmanager
+def _one_thread_if_small(count: int, dim: int) -> Iterator[None]:
+    """Threads gain little on small matrices, and on a busy machine they wait for each other at every step."""
+    threads = torch.get_num_threads()
+    if threads == 1 or count * max(count, dim) > SMALL_MATRIX:
+        yield
+        return
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
 def _descend(
     start: Tensor, loss: Callable[[Tensor], Tensor], optimizer: type, **options: float
 ) -> Iterator[Tensor]:
@@ -88,12 +104,13 @@ def _descend(
     points = start.detach().clone().requires_grad_()
     stepper = optimizer([points], **options)
     while True:
-        stepper.zero_grad()
-        with torch.enable_grad():
-            loss(points).backward()
-        stepper.step()
-        with torch.no_grad():
-            points.copy_(normalize(points, dim=1))
+        with _one_thread_if_small(*points.shape):
+            stepper.zero_grad()
+            with torch.enable_grad():
+                loss(points).backward()
+            stepper.step()
+            with torch.no_grad():
+                points.copy_(normalize(points, dim=1))
         yield points.detach().clone()
 
 
@@ -242,4 +259,6 @@ def learn_prototypes(
             stacklevel=2,
         )
     options = {"weakening": weakening, "distance": distance}
-    return placement.place(cost, dim, seed, note, **{name: options[name] for name in placement.parameters})
+    options = {name: options[name] for name in placement.parameters}
+    with _one_thread_if_small(len(cost), dim) if placement.iterative else nullcontext():
+        return placement.place(cost, dim, seed, note, **options)

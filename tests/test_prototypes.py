@@ -6,8 +6,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.optimize import minimize_scalar
 from torch.nn.functional import normalize
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from hproto import Taxonomy, distortion_loss, learn_prototypes, uniform_loss
+from hproto.prototypes import spreading_steps
 
 HIERARCHIES = ("full", "weak", "uniform")
 
@@ -136,3 +138,20 @@ def test_frame_in_few_dimensions_keeps_siblings_apart_and_each_distance_right_on
     assert cosines[cost > 0].max() < 0.8 and torch.equal(points, learn_prototypes(cost, "frame", 64))
     for distance in (2, 4, 6):
         assert abs((cosines - wanted)[cost == distance].mean()) < 0.03
+
+
+@pytest.mark.parametrize(("classes", "threads"), [(100, 1), (181, 1), (182, 2)])
+def test_small_placements_take_one_thread_and_give_the_others_back(classes, threads, monkeypatch):
+    cost, seen = 2 + torch.arange(classes)[:, None].bitwise_xor(torch.arange(classes)).float(), set()
+    monkeypatch.setattr("hproto.prototypes.STEPS", 3)
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        with register_optimizer_step_pre_hook(lambda *_: seen.add(torch.get_num_threads())):
+            placed = learn_prototypes(cost, "full")
+            next(spreading_steps(placed))
+        assert seen == {threads} and torch.get_num_threads() == 2
+        monkeypatch.setattr("hproto.prototypes.SMALL_MATRIX", 0)
+        torch.testing.assert_close(learn_prototypes(cost, "full"), placed)
+    finally:
+        torch.set_num_threads(before)
