@@ -1,5 +1,6 @@
 PYTHON ?= python3
 THREADS ?= 1
+DEVICE ?= auto
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 # The conda environment of environment.yml, while it is active, takes the place of .venv.
@@ -8,7 +9,7 @@ BIN := $(CONDA_PREFIX)/bin
 INSTALLED :=
 endif
 
-.PHONY: install test test-book check-wheel lint book coursework sync bench clean
+.PHONY: install test test-book check-wheel lint book coursework sync bench gpu-check clean
 
 install: $(INSTALLED)
 
@@ -49,6 +50,10 @@ sync: $(INSTALLED)
 
 bench: $(INSTALLED)
 	OMP_NUM_THREADS=$(THREADS) $(BIN)/python -m benchmarks $(PARTS)
+
+# Writes gpu-check.json. DEVICE=cpu rehearses it without a GPU.
+gpu-check: $(INSTALLED)
+	$(BIN)/python -m tools.gpu_check --device $(DEVICE)
 
 clean:
 	rm -rf _build coursework dist

@@ -16,33 +16,42 @@ from torch.nn.functional import normalize
 
 from benchmarks.baseline import plain_epoch
 from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
+from benchmarks.pictures import made_up_cifar
 from benchmarks.trees import many_species, thousand_classes
-from hproto import Experiment, Settings, learn_prototypes
+from hproto import Experiment, Settings, Taxonomy, learn_prototypes
 from hproto.prototypes import fitting_steps
 from hproto.training.devices import hardware_name, pick_device, pick_precision
 
 
-def training(options: argparse.Namespace, scratch: Path) -> None:
-    """An epoch of the ``paper`` recipe and a whole ``quick`` run, against an epoch of the plain loop."""
+def _experiments(options: argparse.Namespace, scratch: Path) -> Callable[..., Experiment]:
+    """A function from settings to a new run on CIFAR-100, or on made-up images of its shape."""
+    data = {"dataset": "cifar100", "shots": options.shots}
+    if options.made_up:
+        data = made_up_cifar(scratch / "images", 100, options.shots)
 
     def experiment(**given: object) -> Experiment:
-        common = {"dataset": "cifar100", "device": options.device, "out": tempfile.mkdtemp(dir=scratch)}
-        return Experiment(Settings.parse(common | given))
+        where = {"device": options.device, "out": tempfile.mkdtemp(dir=scratch)}
+        return Experiment(Settings.parse(data | where | given))
 
-    def paper_epoch(run: Experiment) -> Callable[[], float]:
-        trainer, epochs = run.trainer(), count()
-        return lambda: float(trainer.run_epoch(next(epochs))[0])
+    return experiment
 
+
+def _next_epoch(run: Experiment) -> Callable[[], float]:
+    trainer, epochs = run.trainer(), count()
+    return lambda: float(trainer.run_epoch(next(epochs))[0])
+
+
+def training(options: argparse.Namespace, scratch: Path) -> None:
+    """An epoch of the ``paper`` recipe and a whole ``quick`` run, against an epoch of the plain loop."""
+    experiment = _experiments(options, scratch)
     paper = experiment(recipe="paper")
     data = paper.trainer()
     epochs = {
         "baseline": plain_epoch(data.inputs.cpu(), data.labels.cpu(), paper.prototypes, paper.device),
-        "paper": paper_epoch(paper),
+        "paper": _next_epoch(paper),
     }
     if paper.precision != "float32":
-        epochs["paper, float32"] = paper_epoch(experiment(recipe="paper", precision="float32"))
-    if paper.device.type == "cuda":
-        epochs["paper, CUDA graph"] = paper_epoch(experiment(recipe="paper", cuda_graph=True))
+        epochs["paper, float32"] = _next_epoch(experiment(recipe="paper", precision="float32"))
     for epoch in list(epochs.values()) * (3 if paper.device.type == "cuda" else 1):
         epoch()  # Warming up.
     rivals = {name: partial(seconds, epoch) for name, epoch in epochs.items()}
@@ -56,6 +65,23 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
     print(
         f"quick: {median(times['quick']):.1f} s a run; the baseline's 200 epochs would take "
         f"{median(whole):,.0f} s, {ratio(whole, times['quick'])} as long"
+    )
+
+
+def graph(options: argparse.Namespace, scratch: Path) -> None:
+    """An epoch of the ``paper`` recipe with ``cuda_graph``, against one without."""
+    if pick_device(options.device).type != "cuda":
+        print("graph: not measured, since it needs a CUDA device")
+        return
+    experiment = _experiments(options, scratch)
+    eager, graphed = (_next_epoch(experiment(recipe="paper", cuda_graph=on)) for on in (False, True))
+    start = seconds(graphed)
+    for epoch in (eager, graphed) * 3:
+        epoch()  # Warming up.
+    times = in_turn({"eager": partial(seconds, eager), "graph": partial(seconds, graphed)}, options.rounds)
+    print(
+        f"paper, CUDA graph: {ratio(times['eager'], times['graph'])} the eager step's speed, "
+        f"after a first epoch of {start:.0f} s"
     )
 
 
@@ -85,6 +111,34 @@ def prototypes(options: argparse.Namespace, scratch: Path) -> None:
     print(
         f"prototypes for 1,000 classes: {1000 * median(times['gram']):.1f} ms a step, "
         f"{ratio(times['differences'], times['gram'])} faster than from differences; peak {memory:.2f} GB"
+    )
+
+
+def busy(options: argparse.Namespace, scratch: Path) -> None:
+    """Placing CIFAR-100's weak prototypes beside two busy processes, all on two cores. Linux only."""
+    allowed, threads = os.sched_getaffinity(0), torch.get_num_threads()
+    cost = Taxonomy.load("cifar100").cost_matrix()
+
+    def place(on_threads: int) -> float:
+        torch.set_num_threads(on_threads)
+        return seconds(partial(learn_prototypes, cost, "weak"))
+
+    place(1)  # Warming up.
+    os.sched_setaffinity(0, sorted(allowed)[:2])  # New threads and processes inherit this.
+    # Each one also stops by itself once this process is gone.
+    spin = f"import os\nwhile os.getppid() == {os.getpid()}: sum(range(10**6))"
+    rivals = [subprocess.Popen([sys.executable, "-c", spin]) for _ in range(2)]
+    try:
+        times = in_turn({"one": partial(place, 1), "two": partial(place, 2)}, options.rounds)
+    finally:
+        for rival in rivals:
+            rival.kill()
+            rival.wait()
+        os.sched_setaffinity(0, allowed)
+        torch.set_num_threads(threads)
+    print(
+        f"busy machine: with PyTorch on two threads, placing 100 prototypes takes "
+        f"{ratio(times['two'], times['one'])} its one-thread time of {median(times['one']):.1f} s"
     )
 
 
@@ -144,13 +198,15 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
     print(f"a sweep adds {one - call:.1f} s to its first run, and {two - one - call:.1f} s to the next")
 
 
-PARTS = {part.__name__: part for part in (training, prototypes, frame, memory, jobs, overhead)}
+PARTS = {part.__name__: part for part in (training, graph, prototypes, busy, frame, memory, jobs, overhead)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--shots", type=int, default=10, help="images per class in training and graph")
+    parser.add_argument("--made-up", action="store_true", help="those two parts use made-up images")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {', '.join(unknown)}; choose from {', '.join(PARTS)}")

@@ -1,0 +1,57 @@
+"""The one small file that comes back: the records of finished runs, and the logs of the others."""
+
+import tempfile
+import zipfile
+from pathlib import Path
+
+from hproto._support.files import atomic
+from hproto._support.hashing import digest
+from hproto.experiment.records import RECORD
+from hproto.results import RUNS, add_rows, folder_rows
+from hproto.results.rows import run_row
+from hproto.settings import DEFINING, Settings
+from hproto.sweep.sharing import alone_in
+
+LOG = "run.log"
+LOG_BYTES_KEPT = 10_000
+
+
+def write_records(runs: Path, file: Path) -> None:
+    """Replace ``file`` whole, so that it can be fetched however the command ends."""
+    with atomic(file) as partial, zipfile.ZipFile(partial, "w", zipfile.ZIP_DEFLATED) as archive:
+        for place in sorted(log.parent for log in runs.glob(f"*/{LOG}")):
+            if (place / RECORD).exists():
+                archive.writestr(f"{place.name}/{RECORD}", (place / RECORD).read_bytes())
+            else:
+                archive.writestr(f"{place.name}/{LOG}", (place / LOG).read_bytes()[-LOG_BYTES_KEPT:])
+
+
+def _run_name(record: bytes, origin: str) -> str:
+    """The name of a record's folder, from its own settings, once it is seen to make a row of the table."""
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, RECORD).write_bytes(record)
+        try:
+            row = run_row(Path(scratch))
+        except ValueError as error:
+            raise ValueError(str(error).replace(str(Path(scratch, RECORD)), origin)) from None
+    return Settings.from_stored({name: row[name] for name in DEFINING}).run_name(row["run_id"])
+
+
+def collect(file: Path, study: Path) -> int:
+    """Put the records in ``file`` under a study's ``runs/`` and in its table. Returns how many are new."""
+    with zipfile.ZipFile(file) as archive:
+        records = {name: archive.read(name) for name in archive.namelist() if name.endswith(f"/{RECORD}")}
+    named = [(_run_name(record, f"{name} in {file}"), record) for name, record in records.items()]
+    new = 0
+    with alone_in(study):
+        for name, record in named:
+            target = study / RUNS / name / RECORD
+            # What the study has of this run, finished or not, stays as it is.
+            if target.parent.exists() and not (target.exists() and target.read_bytes() == record):
+                target = study / RUNS / f"{name}-{digest(record)[:8]}" / RECORD
+            if not target.exists():
+                new += 1
+                with atomic(target) as partial:
+                    partial.write_bytes(record)
+        add_rows(study, folder_rows(study))
+    return new
