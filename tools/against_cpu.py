@@ -6,7 +6,6 @@
 import sys
 import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -16,67 +15,68 @@ from torch import Tensor, nn
 
 from benchmarks.pictures import made_up_cifar
 from hproto import Experiment, Settings
-from hproto.losses import LOSSES
+from hproto.experiment.models import build_model
+from hproto.images import load_images
+from hproto.losses import FITTED, LOSSES
+from hproto.networks import networks_of
 from hproto.recipes import AUTHORS_SETTINGS, RECIPES
 from hproto.training.devices import pick_device, pick_precision
 
 STEPS = 3
 # The largest relative gaps that pass. Rounding grows with each step, so only the first is held closely.
+# Each leaves room above the gaps between a CPU's two memory layouts, or between its two precisions.
 LIMITS = {
-    "float32": {"first loss": 0.001, "first gradient": 0.05, "later losses": 0.1},
-    "bfloat16": {"first loss": 0.03, "first gradient": 0.6, "later losses": 0.25},
+    "float32": {"first loss": 0.001, "first gradient": 0.05, "all losses": 0.1, "features": 0.001},
+    "bfloat16": {"first loss": 0.03, "first gradient": 0.6, "all losses": 0.25},
 }
 
 
-@dataclass(frozen=True)
-class Trace:
-    """What a few steps gave: the loss of each, and the first gradient of all parameters as one vector."""
-
-    losses: Tensor
-    gradient: Tensor
-
-
-def cases() -> Iterator[dict[str, str]]:
-    """Each loss under the default recipe, each other recipe, and the paper's other optimisers."""
+def cases() -> Iterator[dict[str, Any]]:
+    """Each loss under the default recipe, each other recipe, the paper's other optimisers, and each probe."""
+    others = [name for name, entry in RECIPES.items() if name != Settings.recipe and not entry.fitted]
     yield from ({"recipe": Settings.recipe, "loss": loss} for loss in LOSSES)
-    yield from ({"recipe": recipe, "loss": Settings.loss} for recipe in RECIPES if recipe != Settings.recipe)
+    yield from ({"recipe": recipe, "loss": Settings.loss} for recipe in others)
     yield from ({"recipe": "paper", "loss": loss} for loss in AUTHORS_SETTINGS)
+    yield from ({"recipe": "probe", "loss": loss, "image_size": 32} for loss in FITTED)
 
 
-def trace(given: dict[str, Any]) -> Trace:
-    """Take a whole small run, from its settings to its record."""
+def trace(given: dict[str, Any]) -> dict[str, Tensor]:
+    """Take a whole small run, from its settings to its record, and return what is compared."""
     gradients: dict[int, Tensor] = {}
 
     def keep_first(number: int, gradient: Tensor) -> None:
         gradients.setdefault(number, gradient.flatten().to("cpu", copy=True))
 
     with tempfile.TemporaryDirectory() as out:
-        experiment = Experiment(Settings.parse(given | {"epochs": STEPS, "hierarchy": "frame", "out": out}))
-        for module in experiment.model.modules():
+        run = Experiment(Settings.parse(given | {"epochs": STEPS, "hierarchy": "frame", "out": out}))
+        # A backbone gets seeded random weights, so that nothing is downloaded.
+        model = build_model(run.settings, run.plan.recipe, run.plan.tree, run.prototypes, pretrained=False)
+        run.model = model.to(run.device)
+        for module in model.modules():
             if isinstance(module, nn.Dropout):  # Each kind of device has random numbers of its own.
                 module.p = 0.0
-        for number, parameter in enumerate(experiment.model.parameters()):
-            parameter.register_hook(partial(keep_first, number))
-        history = experiment.train(None)
-        experiment.finish(experiment.measure(*experiment.evaluate()))
-    losses = torch.tensor([entry["loss"] for entry in history])
-    return Trace(losses, torch.cat([gradients[number] for number in sorted(gradients)]))
+        for number, parameter in enumerate(model.parameters()):
+            if parameter.requires_grad:
+                parameter.register_hook(partial(keep_first, number))
+        losses = torch.tensor([entry["loss"] for entry in run.train(None)])
+        run.finish(run.measure(*run.evaluate()))
+    if run.settings.frozen:
+        images = load_images(run.plan.drawn, run.plan.recipe.view).to(run.device)
+        return {"features": networks_of(model)[0].features(images).detach().cpu(), "all losses": losses}
+    gradient = torch.cat([gradients[number] for number in sorted(gradients)])
+    return {"first loss": losses[0], "first gradient": gradient, "all losses": losses}
 
 
-def gaps(found: Trace, expected: Trace) -> dict[str, float]:
+def gaps(found: dict[str, Tensor], expected: dict[str, Tensor]) -> dict[str, float]:
     """How far a device is from the CPU, as shares of the CPU's values."""
-    losses = (found.losses - expected.losses).abs() / expected.losses.abs().max()
-    return {
-        "first loss": float(losses[0]),
-        "first gradient": float((found.gradient - expected.gradient).norm() / expected.gradient.norm()),
-        "later losses": float(losses[1:].max()),
-    }
+    return {name: float((found[name] - values).norm() / values.norm()) for name, values in expected.items()}
 
 
 def compare(case: dict[str, Any], device: str) -> Iterator[tuple[bool, str]]:
     """For float32 and the device's own precision: whether it agrees with the CPU's float32, and the gaps."""
     expected = trace(case | {"device": "cpu", "precision": "float32"})
-    for precision in dict.fromkeys(["float32", pick_precision(pick_device(device))]):
+    own = "float32" if "features" in expected else pick_precision(pick_device(device))  # As a run chooses.
+    for precision in dict.fromkeys(["float32", own]):
         try:
             measured = gaps(trace(case | {"device": device, "precision": precision}), expected)
         except Exception as error:  # One case's trouble must not hide the others.

@@ -6,6 +6,7 @@ from gpus import broken, not_a_number, wrong_gradients
 from torch.nn import functional
 
 import hproto
+from benchmarks.pictures import made_up_cifar
 from hproto.networks import layout
 from hproto.results.rows import run_row
 from hproto.training.devices import conditions, cuda_modes, pick_device, pick_precision
@@ -58,10 +59,10 @@ def test_a_faulty_gpu_does_not_hide_a_good_one(fake_gpus):
 
 
 def test_the_record_says_why_the_gpu_was_not_used(fake_gpus):
-    fake_gpus({"cuda:0": broken})
-    with pytest.warns(UserWarning, match="no kernel image"):
+    fake_gpus({"mps": wrong_gradients})
+    with pytest.warns(UserWarning, match="mps cannot be used"):
         record = hproto.run(loss="ce", epochs=1, shots=2, progress=None)
-    assert record["device"] == "cpu" and "no kernel image" in record["notes"][0]
+    assert record["device"] == "cpu" and "differs from the CPU's" in record["notes"][0]
 
 
 def test_the_self_test_allows_for_rounding_and_disturbs_nothing(monkeypatch):
@@ -104,9 +105,9 @@ def test_mps_is_channels_first():
     assert layout.layout(torch.device("cuda")) == layout.layout(CPU) == torch.channels_last
 
 
-def test_a_channels_first_device_never_meets_channels_last_and_learns_the_same(monkeypatch):
-    given = {"recipe": "ensemble", "loss": "ce", "epochs": 2, "shots": 2, "device": "cpu"}
-    given |= {"precision": "float32"}
+def test_a_channels_first_device_never_meets_channels_last_and_learns_the_same(monkeypatch, tmp_path):
+    given = {"recipe": "ensemble", "loss": "ce", "epochs": 2, "image_size": 16, "device": "cpu"}
+    given |= {"precision": "float32", **made_up_cifar(tmp_path, 4, 2)}
     usual, plain = (hproto.Experiment(hproto.Settings.parse(given | {"out": out})) for out in "ab")
     usual.train(None)
     model, in_order = plain.model, []
