@@ -210,10 +210,17 @@ pd.DataFrame(both).T[["accuracy", "hierarchical_cost"]].round(2)
 # its two tables has 13 rows, 5 sizes and 5 seeds, which makes 325 runs, so speed matters.
 #
 # ```{warning}
-# hproto's CUDA path has not been run. What follows says why each measure should help on a GPU. The
-# speed-ups that have been measured are all from a CPU, and stand on the
-# [performance page](../book/manual/performance.md). `make bench` measures your own machine.
+# What follows says why each measure should help on a GPU, and claims no gain there. The
+# [performance page](../book/manual/performance.md#on-a-gpu) says what has been run and measured.
+# `make gpu-check` tests and times your own GPU.
 # ```
+#
+# ### Check the device first
+#
+# PyTorch can report a GPU on which it cannot train. Its build may have no code for an older card, or an
+# operation may return wrong gradients without any error. So `device="auto"` first takes one tiny forward and
+# backward pass on the GPU, and compares the loss and the gradients with the CPU's. If they differ, the run
+# uses the CPU and says why. That is a good habit in a loop of your own too.
 #
 # ### The same work in less time
 #
@@ -235,8 +242,9 @@ pd.DataFrame(both).T[["accuracy", "hierarchical_cost"]].round(2)
 #
 # **Compute in bfloat16, channels last.** Recent GPUs and some CPUs have special units that multiply 16-bit
 # matrices, and these work best when a pixel's channels lie together in memory. hproto uses bfloat16 only on
-# such hardware, since emulating it is slower than float32. The loss always stays in float32, because
-# bfloat16 has under three decimal digits, and the probabilities in Eq. 3 crowd around the threshold:
+# such hardware, since emulating it is slower than float32. On Apple's GPUs it leaves the channels first,
+# because channels-last gives wrong gradients there. The loss always stays in float32, because bfloat16 has
+# under three decimal digits, and the probabilities in Eq. 3 crowd around the threshold:
 
 # %%
 close_calls = torch.tensor([0.00999, 0.01, 0.01003])
@@ -252,6 +260,9 @@ print("bfloat16:", close_calls.bfloat16() > 0.01)
 # **Replay the step.** With `cuda_graph=True`, the forward and backward passes are compiled and recorded, and
 # then replayed in place of hundreds of separate launches. Compiling has a price at the start of each run, so
 # this is off by default, and meant for long runs.
+#
+# **Run several at once.** While one run's Python prepares its next launch, the GPU can serve another run.
+# `hproto sweep --jobs 8` puts eight runs on one GPU, each with a core of its own.
 #
 # ### Less work
 #

@@ -34,10 +34,26 @@ def level(settings):
     return 10 + settings.shots + by_prototypes - 3 * unaimed - 4 * bool(settings.shuffle_tree)
 
 
+# A study that plans only some rows, and HBL only on a shortened schedule.
+NINE_CELLS = """# Nine cells of the paper's Table 1.
+- &cell
+  dataset: cifar100
+  recipe: paper
+  loss: [chps, ce]
+  gamma: [1/K, 0]
+  hierarchy: [full, weak, uniform]
+- {<<: *cell, loss: hps, hierarchy: weak}
+- {<<: *cell, loss: hbl, hierarchy: weak, epochs: 200}
+"""
+
+
 def made_up(folder, keep):
     for name in ("table1", "table1-paper", "table2-paper", "cub50", "ablations"):
         (folder / name).mkdir()
-        grid = read_grid(shutil.copy(studies.RESULTS / name / "grid.yml", folder / name / "grid.yml"))
+        file = shutil.copy(studies.RESULTS / name / "grid.yml", folder / name / "grid.yml")
+        if name == "table1-paper":
+            file.write_text(NINE_CELLS)
+        grid = read_grid(file)
         stored(folder / name, [invented(run, level(run), noise=0.01) for run in grid if keep(name, run)])
     return folder
 
@@ -261,6 +277,6 @@ def test_a_claim_holds_only_if_every_part_is_measured_and_holds():
 
 def test_the_books_own_studies_hold_only_planned_runs():
     found = load_studies()
-    sizes = {"table1": 325, "ablations": 90, "table1-paper": 9, "cub50": 78, "table2-paper": 325}
+    sizes = {"table1": 325, "ablations": 90, "table1-paper": 66, "cub50": 78, "table2-paper": 325}
     assert {name: len(found[name].planned) for name in sizes} == sizes
     assert all(study.purpose and study.done == len(study.rows) for study in found.values())
