@@ -188,7 +188,7 @@ def _parser() -> argparse.ArgumentParser:
     add = command("sweep", _sweep, "execute the experiment notebook for every run of a grid", SWEEP_HELP)
     add("grid", type=_path, metavar="GRID.yml", help="parameters whose lists are crossed")
     add("--out", type=_path, required=True, metavar="DIR", help="gets results.csv and runs/")
-    add("--jobs", type=int, default=1, metavar="N", help="runs at a time, each on its own cores or GPU")
+    add("--jobs", type=int, default=1, metavar="N", help="runs at a time; they share the cores and GPUs")
     add("--scheduler", metavar="ADDRESS", help="send the runs to this Dask scheduler")
     add("--dry-run", action="store_true", help="check the grid, and list which runs are done")
 

@@ -249,7 +249,7 @@ Table(
 )
 
 # %% [markdown]
-# The study `table1-paper` cuts HBL's schedule short, and its row says so by naming the epochs. That row is
+# One run of `table1-paper` cuts HBL's schedule short, and its row says so by naming the epochs. That row is
 # not like for like, and no verdict uses it.
 #
 # The `quick` recipe is no reading of the paper at all. Its augmentation is the AutoAugment policy that
