@@ -5,6 +5,7 @@
 
 import sys
 import tempfile
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
@@ -89,6 +90,7 @@ def compare(case: dict[str, Any], device: str) -> Iterator[tuple[bool, str]]:
 def main(device: str) -> int:
     """Compare every case, and return the exit status."""
     verdicts = []
+    warnings.filterwarnings("ignore", ".* too few to calibrate")
     with tempfile.TemporaryDirectory() as folder:
         data = made_up_cifar(Path(folder), classes=8, shots=2)  # One batch, so that an epoch is a step.
         for case in cases():
