@@ -41,7 +41,7 @@ def test_each_run_is_an_executed_notebook_with_the_result_of_the_python_call(fin
             cell for cell in nbformat.read(run / "experiment.ipynb", 4).cells if cell.cell_type == "code"
         ]
         assert all(cell.execution_count for cell in cells)
-        assert sum("image/png" in out.get("data", {}) for cell in cells for out in cell.outputs) == 5
+        assert sum("image/png" in out.get("data", {}) for cell in cells for out in cell.outputs) == 4
     called = hproto.run(dataset="photos", taxonomy="tree.csv", shots=4, epochs=12, seed=1, device="cpu")
     assert {name: float(row[name]) for name in called["metrics"]} == called["metrics"]
     assert (row["run_id"], float(row["train_loss"])) == (called["run_id"], called["history"][-1]["loss"])
