@@ -1,8 +1,8 @@
 """What a probe of groceries calls familiar: ``python -m benchmarks.familiar > familiar.csv``.
 
-It needs the folders ``grocery`` and ``cub50`` of the study ``probe``. Each row is one of its draws, with
-the percentage of familiar photos among the groceries' test photos, among the birds', and among those of new
-products. For the last, the probe is fitted again without every ninth product.
+It needs the folders ``grocery`` and ``cub50`` of the study ``probe``. Each row is one of its draws,
+with the percentage of familiar photos among the groceries' test photos, among the birds', and among those of
+new products. For the last, the probe is fitted again without every ninth product.
 """
 
 import sys

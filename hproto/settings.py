@@ -108,7 +108,7 @@ class Settings:
     scale: float | None = _parameter(
         5.0, real(1e-3, 1e3), "multiplies the cosines of the cosine head", tuned=True
     )
-    guidance: float | None = _parameter(1.0, real(0, 1e3), "the weight of Eq. 2 in guided", tuned=True)
+    guidance: float | None = _parameter(0.1, real(0, 1e3), "the weight of Eq. 2 in guided", tuned=True)
     epochs: int | None = _parameter(None, whole(1, 100_000), "rescales the recipe's schedule")
     learning_rate: float | None = _parameter(None, real(1e-8, 10), "by default the recipe's")
     batch_size: int | None = _parameter(None, whole(2, 65_536), "by default the recipe's")

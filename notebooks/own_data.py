@@ -15,19 +15,19 @@
 # %% [markdown]
 # # Your own photos
 #
-# Does a class tree help with *your* few labelled photos? To find out you need a folder and a spreadsheet, and
-# no code. This chapter goes from those two to a comparison of the methods, and then to labels for new photos.
+# One command turns a folder of photos into a classifier that says how sure it is. When it cannot tell two
+# apples apart, it answers "some apple", and when a photo is of something else, it says that too. From five
+# photos of each of 81 groceries, it names {glue:text}`groceries:.0f`% of new photos rightly.
 #
-# **You will learn**
+# ```bash
+# hproto fit photos --taxonomy tree.xlsx --out model
+# hproto predict model new_photos > predictions.csv
+# ```
 #
-# - how to lay out the photos and write down the tree;
-# - how to train one model, and how to compare several;
-# - how to classify new photos;
-# - what a pretrained network buys, on real photos of birds.
+# This chapter goes through those two commands, and then shows what to expect of them, and what the tree adds.
 
 # %% tags=["parameters"]
-shots = 2  # training photos per class; so few that the shapes are hard
-seeds = 1  # runs of each method; use at least 3 for a real comparison
+pretrained = False  # True fits as above, and downloads a network; False trains a small one from scratch
 out = None  # an empty folder in which to keep everything; by default a temporary one
 
 # %% tags=["hide-input"]
@@ -40,12 +40,13 @@ import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
 import torch
-from IPython.display import Markdown, display
+from myst_nb import glue
 from PIL import Image, ImageDraw
 
 import hproto
-from hproto import figures, result_tables, results, summaries
-from hproto.studies import CROSS_ENTROPY, PROPOSAL, UNMEASURED, load_studies
+from hproto import figures, result_tables
+from hproto.markup import Cell, Table
+from hproto.studies import RESULTS, load_studies
 
 figures.use_style()
 scratch = TemporaryDirectory()
@@ -67,13 +68,8 @@ folder = Path(out or scratch.name)
 # `photos/train/` and `photos/test/`, with the class folders inside. Do that if some photos are near copies,
 # such as frames of one video, or the test will be too easy.
 #
-# By default the network sees each photo whole, squashed to a square, and never flipped. Two settings change
-# that:
-#
-# - Set `mirror` if a mirror image keeps its class, as a bird's does. It gives a few photos more variety.
-#   Leave it off for arrows, writing, or left and right hands.
-# - Set `crop` if the subject is always in the middle. The network then sees the central square, undistorted.
-#   Leave it off if what matters can lie at the sides.
+# The network sees each photo whole, squashed to a square. If the subject is always in the middle, add
+# `-p crop true`, and it sees the central square, undistorted.
 #
 # So that this page runs anywhere, we draw our "photos": six shapes, in random colours and places.
 
@@ -102,14 +98,14 @@ def draw_photo(name, file):
 
 
 drawn = {
-    name: torch.stack([draw_photo(name, folder / "photos" / name / f"{number}.jpg") for number in range(50)])
+    name: torch.stack([draw_photo(name, folder / "photos" / name / f"{number}.jpg") for number in range(25)])
     for name in SHAPES
 }
 figures.image_rows({name: photos[:10] for name, photos in drawn.items()})
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Ten of the 50 pictures in each of the six folders.
+# Ten of the 25 pictures in each of the six folders.
 # <!-- alt: Six rows of small pictures: filled discs, squares and triangles, and the outlines of each. -->
 
 # %% [markdown]
@@ -132,134 +128,217 @@ tree = hproto.Taxonomy.load(folder / "tree.xlsx")
 pd.DataFrame(tree.cost_matrix().int().tolist(), index=tree.classes, columns=tree.classes)
 
 # %% [markdown]
-# The method pulls the classes of a group together, so group those that look alike, or that you would least
-# mind seeing confused.
+# Group the classes that look alike, or that you would least mind seeing confused. The groups are also the
+# coarser answers that the model can give. With no tree at all, `fit` still works.
 #
-# ## 3. Train and compare
+# ## 3. Fit
 #
-# For one model and its lab report, this command is all you need:
-#
-# ```bash
-# papermill notebooks/experiment.ipynb report.ipynb -p dataset photos -p taxonomy tree.xlsx -p out model
-# ```
-#
-# One model cannot tell you whether the tree helped. For that, list the rivals in a **grid**: the paper's loss
-# with the tree, the same loss without it, and plain cross-entropy.
+# `hproto fit` passes each photo once through a frozen pretrained network, and solves for a
+# [probe](../book/manual/fit.md#the-probe) on top of it. There are no epochs and nothing to tune. The book is
+# built without downloads, so this page trains a small network in its place, unless you set `pretrained`.
 
 # %%
-grid = f"""\
-dataset: photos
-taxonomy: tree.xlsx
-shots: {shots}
-loss: [chps, ce]
-hierarchy: [full, uniform]
-seed: {list(range(seeds))}
-"""
-(folder / "grid.yml").write_text(grid)
-print(grid)
+command = ["hproto", "fit", "photos", "--taxonomy", "tree.xlsx", "--out", "model"]
+command += [] if pretrained else ["-p", "recipe", "quick", "-p", "hierarchy", "frame"]
+fitted = subprocess.run([sys.executable, "-m", *command], cwd=folder, capture_output=True, text=True)
+assert fitted.returncode == 0, fitted.stderr
+print(fitted.stdout)
 
 # %% [markdown]
-# In a terminal, the first of these commands trains them all, and the second writes the comparison as a web
-# page. If a photo is damaged, or a folder is missing from the spreadsheet, the first stops at once and names
-# it.
+# Open `model/report.html`. It shows the worst mistakes as photos, the most confused pairs and each class's
+# accuracy, as [this lab report](experiment.py) does. Add photos or a class, and repeat the command: only the
+# new photos go through the pretrained network.
+#
+# ## 4. Classify new photos
+#
+# The folder `model` is all that is needed, on any machine. From Python, `hproto.predict` takes files, folders
+# or images in memory. We draw one more picture of each shape.
+
+# %%
+for name in SHAPES:
+    draw_photo(name, folder / "new_photos" / f"a-{name}.jpg")
+
+predictions = hproto.predict(folder / "model", folder / "new_photos")
+predictions.assign(path=[Path(path).name for path in predictions["path"]]).round(2)
+
+# %% [markdown]
+# A network trained from scratch gives these four columns. A probe adds three:
+#
+# - `probability`: how likely the class is to be right.
+# - `answer`: the deepest class or group that reaches your confidence, by default 0.9.
+# - `familiar`: `False` if the photo is unlike every class. Then ignore the other columns.
+#
+# A group's probability is the sum over its classes. So if a picture is probably a disc and perhaps a square,
+# the answer climbs the tree as you ask for more confidence:
+
+# %%
+probabilities = torch.tensor([[0.70, 0.22, 0.03, 0.03, 0.01, 0.01]])  # in the order of tree.classes
+for confidence in (0.6, 0.9, 0.99):
+    (answer,) = hproto.hedged_answers(probabilities, tree, confidence)
+    print(f"at {confidence}: {' > '.join(answer) or 'no answer'}")
+
+# %% [markdown]
+# ## 5. What to expect
+#
+# The stored study `book/results/probe` has five draws of 5 and of 10 photos per class, scored on the test
+# sets of two collections: the 81 products of the Grocery Store Dataset {cite:p}`klasson2019`, and the first
+# 50 bird species of CUB-200-2011 {cite:p}`wah2011`, reduced to 128 pixels. **The probabilities hold, and
+# answers at a confidence of 0.9 are wrong less often than the one in ten that it allows.**
+
+# %% tags=["hide-input"]
+studies = load_studies()
+study, COLLECTIONS = studies["probe"], {"grocery": "Groceries", "cub50": "Birds"}
+CELLS = {
+    f"{label}, {shots}": {"dataset": name, "shots": shots}
+    for name, label in COLLECTIONS.items()
+    for shots in (5, 10)
+}
+MEASURES = {
+    "accuracy": ("Accuracy (%)", ".1f"),
+    "calibration_error": ("Calibration error", ".3f"),
+    "answers_right": ("Answers that are not wrong (%)", ".1f"),
+    "answers_exact": ("Answers that name a class (%)", ".1f"),
+    "answers_empty": ("Answers that are empty (%)", ".1f"),
+}
+means = pd.DataFrame(
+    {label: pd.DataFrame(study.runs(cell))[list(MEASURES)].mean() for label, cell in CELLS.items()}
+)
+assert study.done == len(study.planned)
+assert means.loc["calibration_error"].max() < 0.05 and means.loc["answers_right"].min() > 90
+glue("groceries", float(means.loc["accuracy", "Groceries, 5"]), display=False)
+
+lines = [
+    [label, *(format(mean, form) for mean in means.loc[name])] for name, (label, form) in MEASURES.items()
+]
+note = "Means of five draws. The calibration error is the mean gap between probability and accuracy, from 0 to 1."
+Table("The probe, by photos per class", ["", *CELLS], [lines], note)
+
+# %% [markdown]
+# The network was pretrained on ImageNet-21k, which has many of these birds and fruits, and may have some of
+# the very bird photos. Expect less on subjects far from everyday photos, such as X-rays.
+#
+# ### What the tree adds
+#
+# **It makes mistakes a little milder, and answers more useful. Most of the accuracy is the network's.** Each
+# line below is the probe minus another head on the same features and the same draws.
+
+# %% tags=["hide-input"]
+RIVALS = {
+    "The probe with no tree in its prototypes": {"hierarchy": "uniform"},
+    "Logistic regression": {"loss": "logistic"},
+    "Nearest class mean": {"loss": "means"},
+}
+COMPARED = {"accuracy": "accuracy", "hierarchical_cost": "cost, in edges", "answers_empty": "empty answers"}
+leads = {
+    (rival, metric): [study.difference(cell, cell | change, metric) for cell in CELLS.values()]
+    for rival, change in RIVALS.items()
+    for metric in COMPARED
+}
+lead = pd.DataFrame({key: [one.overall.mean for one in row] for key, row in leads.items()})
+assert (lead.xs("accuracy", axis=1, level=1) > 0).all(axis=None)
+assert (lead.drop(columns="accuracy", level=1) < 0).all(axis=None)
+from_tree = lead[next(iter(RIVALS))]
+assert from_tree["accuracy"].max() < 1
+milder = (
+    -100
+    * from_tree["hierarchical_cost"]
+    / [
+        study.mean(cell | {"hierarchy": "uniform"}, cell["shots"], "hierarchical_cost").mean
+        for cell in CELLS.values()
+    ]
+)
+glue("least_milder", float(milder.min()), display=False)
+glue("most_milder", float(milder.max()), display=False)
+
+groups = [
+    [
+        [
+            Cell(rival, aside=label),
+            *(result_tables.difference_cell(one.overall) for one in leads[rival, metric]),
+        ]
+        for metric, label in COMPARED.items()
+    ]
+    for rival in RIVALS
+]
+note = "Percentage points, except the cost. Each has its 95% interval, and is bold if that leaves out zero."
+Table("The probe minus other heads", ["Minus", *CELLS], groups, note)
+
+# %% [markdown]
+# The tree in the prototypes adds under a point of accuracy. It lowers the hierarchical cost, the mean
+# distance in the tree between prediction and truth, by {glue:text}`least_milder:.0f` to
+# {glue:text}`most_milder:.0f`%. It also keeps the probe's doubt within a group, so fewer answers are empty.
+# That is for one network and two trees. To see what it does for yours, sweep this grid:
+#
+# ```yaml
+# dataset: photos
+# taxonomy: tree.xlsx
+# recipe: probe
+# hierarchy: [frame, uniform]   # with the tree, and without
+# shots: 5
+# seed: [0, 1, 2, 3, 4]
+# ```
 #
 # ```bash
 # hproto sweep grid.yml --out study
 # hproto report study
 # ```
 #
-# Here we run the sweep from the notebook, and show the report's tables.
+# ### What "familiar" catches
+#
+# **It catches a photo of something quite different, and misses most new classes of a familiar kind.**
 
-# %%
-command = [sys.executable, "-m", "hproto", "sweep", "grid.yml", "--out", "study"]
-sweep = subprocess.run(command, cwd=folder, capture_output=True, text=True)
-if sweep.returncode:
-    raise RuntimeError(sweep.stderr)
+# %% tags=["hide-input"]
+familiar = pd.read_csv(RESULTS / "probe" / "familiar.csv").groupby("shots").mean()
+assert (
+    familiar["groceries"].min() > 95 and familiar["birds"].max() < 5 and familiar["new_products"].min() > 50
+)
 
-(section,) = summaries.sections(results.read_rows(folder / "study"))
-for metric in ("accuracy", "hierarchical_cost"):
-    display(result_tables.results_table(section, metric))
-
-# %% [markdown]
-# Accuracy says how often a model is right. Hierarchical cost also says how far off it is, in edges of your
-# tree.
-#
-# Do not pick a winner from these tables. They rest on one seed and 60 test pictures, where a single picture
-# is worth 1.7 points. With three seeds or more, the report adds the [paired intervals](experiments.py) that
-# tell a difference from luck. While you are still choosing settings, add `evaluation: validation` to the
-# grid, and keep the test photos for the end. Once you have chosen, train with `shots: all`.
-#
-# ## 4. Classify new photos
-#
-# Each run has a folder under `study/runs/`. That folder is the model: copy it anywhere, without the photos or
-# the spreadsheet.
-#
-# ```bash
-# hproto predict study/runs/NAME new_photos > predictions.csv
-# ```
-#
-# The same works from Python. We draw one more picture of each shape, and ask the model that knows the tree.
-
-# %%
-for name in SHAPES:
-    draw_photo(name, folder / "new_photos" / f"a-{name}.jpg")
-
-model = min((folder / "study" / "runs").glob("*-full-*"))
-predictions = hproto.predict(model, folder / "new_photos")
-predictions.assign(path=[Path(path).name for path in predictions["path"]]).round(2)
-
-# %% [markdown]
-# With so few training pictures, expect some mistakes. The score is the cosine to the class's prototype, and
-# not a probability. A model always names one of its classes, even for a photo of something else.
-#
-# To use the method in a training loop of your own, take only the prototypes, and pass them to one of the
-# [losses](../book/api.md#losses):
-#
-# ```bash
-# hproto prototypes tree.xlsx --hierarchy weak --dim 64 --out prototypes.csv
-# ```
-#
-# ## 5. Start from a pretrained network
-#
-# The paper trains from scratch. With ten real photos per class, you should not. Install the `pretrained`
-# extra, and add two lines to the grid:
-#
-# ```yaml
-# backbone: resnet18.a1_in1k   # any model of timm's
-# frozen: [true, false]        # train only the head, or fine-tune everything
-# ```
-#
-# A frozen network sees each photo once, and all later runs reuse its features. That makes it the cheap way to
-# compare many methods.
-#
-# The stored study `book/results/pretrained` tries this on the first 50 bird species of CUB-200-2011
-# {cite:p}`wah2011`, as an ordinary folder with the taxonomy of all 200. The photos were reduced to 128 pixels
-# on their shorter side.
-
-# %% tags=["remove-input"]
-birds = load_studies()["pretrained"]
-for metric in ("accuracy", "hierarchical_cost"):
-    display(*(result_tables.results_table(section, metric) for section in birds.sections))
-
-frozen = {"backbone": "resnet18.a1_in1k", "frozen": True}
-gain = birds.difference(PROPOSAL | frozen, PROPOSAL)
-lead = birds.difference(PROPOSAL | frozen, CROSS_ENTROPY | frozen)
-cost = birds.difference(PROPOSAL | frozen, CROSS_ENTROPY | frozen, "hierarchical_cost")
-findings = {
-    "Frozen pretrained features minus training from scratch, for the paper's loss, in points": gain,
-    "On those features, the paper's loss minus cross-entropy, in points": lead,
-    "The same in edges of hierarchical cost, where lower is better": cost,
+GIVEN = {
+    "groceries": "Its own products",
+    "birds": "Birds",
+    "new_products": "Products that it has not learned",
 }
-lines = [f"- {what}: {found or UNMEASURED}." for what, found in findings.items()]
-Markdown("\n".join([f"Of this study, {birds.progress} are done.\n", *lines]))
+lines = [[label, *(f"{share:.1f}" for share in familiar[name])] for name, label in GIVEN.items()]
+note = "Means of five draws, from python -m benchmarks.familiar. For the last line, every ninth product is left out."
+Table(
+    "Test photos that a probe of groceries calls familiar (%)",
+    ["Photos of", *(f"{shots} per class" for shots in familiar.index)],
+    [lines],
+    note,
+)
 
 # %% [markdown]
-# **CUB overlaps ImageNet**, on which this network was pretrained: the two share bird species, and some of the
-# very photos. So any gain here is an optimistic guide to yours, and no pretrained figure can be compared with
-# the paper's. Nor is this subset the paper's Table 2.
+# A new brand of milk looks like milk. If such things will turn up, add a class for them.
 #
+# ### Which network
+#
+# **The network matters far more than the head.** The default, in the first line, was chosen by this table.
+
+# %% tags=["hide-input"]
+tried = pd.DataFrame(studies["backbones"].rows).pivot(index="backbone", columns="dataset", values="accuracy")
+tried = tried.loc[tried.mean(axis=1).sort_values(ascending=False).index, ["grocery-val", "cub50"]]
+assert tried.index[0] == study.planned[0].backbone and np.ptp(tried.to_numpy(), axis=0).min() > 20
+
+lines = [[name, *(f"{value:.1f}" for value in row)] for name, row in tried.iterrows()]
+note = "One draw of 5 photos per class, scored on validation photos. DINOv2 ran at 224 pixels."
+Table("The probe's accuracy by network (%)", ["Network", *COLLECTIONS.values()], [lines], note)
+
+# %% [markdown]
+# Even the ResNet-18 is far ahead of training from scratch. The study `book/results/pretrained` shows that
+# on the birds, with the paper's loss and cross-entropy, and also
+# [fine-tunes](../book/manual/parameters.md#pretrained-backbones) the network.
+
+# %% tags=["hide-input"]
+birds = studies["pretrained"]
+for frozen in (True, False):
+    assert birds.difference({"backbone": "resnet18.a1_in1k", "frozen": frozen}, {}).overall.mean > 10
+result_tables.results_table(birds.sections[0], "accuracy")
+
+# %% [markdown]
 # ## Summary
 #
-# - A folder for each class and a spreadsheet of groups are the whole input.
-# - Compare with `uniform` and `ce`, over several seeds, before you credit the tree.
-# - On real photos, start from a frozen pretrained network.
+# - A folder for each class and, if you have one, a tree are the whole input.
+# - Use `answer` where a wrong class costs more than a vague one, and check `familiar` first.
+# - The tree buys milder mistakes and coarser answers, and little accuracy.
+# - To use the prototypes in a training loop of your own, see [`hproto prototypes`](../book/manual/sweeps.md)
+#   and the [losses](../book/api.md#losses).

@@ -67,3 +67,11 @@ def test_the_gap_to_the_paper_is_that_of_the_stored_runs():
     expected += [f"{hbl['accuracy']:.2f}", "17.13", f"{hbl['train_accuracy']:.1f}"]
     assert f"{hbl['epochs']:.0f} of HBL's 1,110 epochs" in LIKE_FOR_LIKE
     assert re.findall(r"[−+]?\d+\.\d+", LIKE_FOR_LIKE) == expected
+
+
+def test_the_probes_figures_are_the_means_of_the_stored_runs():
+    means = stored_runs("probe").groupby(["row", "shots", "dataset"])["accuracy"].mean()
+    text = README.partition("## On your own photos")[2].partition("\n## ")[0]
+    expected = [f"{means['ridge frame', 5, dataset]:.1f}" for dataset in ("grocery", "cub50")]
+    assert re.findall(r"\d+\.\d+", text) == expected
+    assert (means["ridge frame"] - means["ridge uniform"]).between(0, 1).all()
