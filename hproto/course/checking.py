@@ -11,6 +11,13 @@ from torch import Tensor
 
 Answer = Callable[..., Any]
 
+MOST_VALUES_SHOWN = 12
+TOLERANCE = 1e-4
+EVERY_ROW = (
+    "[:, labels] takes every label of the batch in every row. Give each row its own label, with "
+    "[torch.arange(len(labels)), labels]."
+)
+
 
 class Mistake(Exception):
     """What is wrong with an answer, in words that follow the function's name."""
@@ -71,11 +78,17 @@ def expect(
     right = numbers(right)
     result = numbers(result, right.shape)
 
+    def matches(other: Any) -> Tensor:
+        return torch.isclose(result, numbers(other), TOLERANCE, TOLERANCE, equal_nan=True)
+
     def equals(other: Any) -> bool:
-        return torch.allclose(result, numbers(other), rtol=1e-4, atol=1e-4, equal_nan=True)
+        return bool(matches(other).all())
 
     if not equals(right):
         advice = next((advice for advice, wrong in (slips or {}).items() if equals(wrong)), hint)
+        if right.numel() > MOST_VALUES_SHOWN:
+            index = (~matches(right)).nonzero()[0].tolist()
+            result, right, case = result[*index], right[*index], f"entry {index} of {case}"
         got, wanted = (np.round(values.numpy(), 4).tolist() for values in (result, right))
         raise Mistake(f"gives {got} for {case}, but the right result is {wanted}. {advice}".strip())
 
@@ -88,9 +101,12 @@ def expect_gradient(answer: Answer, reference: Answer, first: Tensor, *others: A
         isinstance(loss, Tensor) and loss.requires_grad,
         "has the right value but no gradient. Keep to tensor operations, without .item() or .detach().",
     )
-    (got,), (wanted,) = (torch.autograd.grad(value, first) for value in (loss, reference(first, *others)))
+    (got,), (wanted,) = (
+        torch.autograd.grad(value, first, materialize_grads=True)
+        for value in (loss, reference(first, *others))
+    )
     require(
-        torch.allclose(got, wanted, atol=1e-4),
+        torch.allclose(got, wanted, TOLERANCE, TOLERANCE),
         "has the right value but the wrong gradient. Look for a part that is detached, or a NaN.",
     )
 

@@ -1,10 +1,15 @@
 """Self-checks for the chapter on cost matrices."""
 
 import math
+import random
+from itertools import combinations
 
 import torch
 
+from hproto.course.cases import random_cases
 from hproto.course.checking import Answer, expect
+from hproto.decisions import least_cost
+from hproto.metrics import mistake_severity
 from hproto.taxonomy import Taxonomy
 
 COST = torch.tensor([[0.0, 2, 6, 6], [2, 0, 6, 6], [6, 6, 0, 2], [6, 6, 2, 0]])
@@ -23,6 +28,17 @@ def check_edges_between(answer: Answer) -> None:
         case = " and ".join(" > ".join(("root", *paths[number])) for number in (first, second))
         result = answer(parents, tree.classes[first], tree.classes[second])
         expect(result, cost[first, second], case, hint="The two leaves may lie at different depths.")
+    for seed, size in enumerate((4, 9, 20)):
+        choose, above = random.Random(seed).choice, {"top": ("top",)}
+        for node in map(str, range(size)):
+            above[node] = (*choose(list(above.values())), node)
+        parents = {node: path[-2] for node, path in above.items() if len(path) > 1}
+        tree = Taxonomy(tuple(path for node, path in above.items() if node not in parents.values()))
+        cost = tree.cost_matrix()
+        for first, second in combinations(range(len(cost)), 2):
+            case = " and ".join(" > ".join(tree.paths[number]) for number in (first, second))
+            result = answer(parents, tree.classes[first], tree.classes[second])
+            expect(result, cost[first, second], case, hint="A tree may have any depth, and any root.")
 
 
 def check_severity(answer: Answer) -> None:
@@ -33,6 +49,11 @@ def check_severity(answer: Answer) -> None:
     expect(answer(torch.tensor([0, 0, 0, 0]), labels, COST), 14 / 3, "mistakes of cost 2, 6 and 6")
     empty = {"The mean of no numbers is NaN, so treat that case apart.": math.nan}
     expect(answer(labels, labels, COST), 0, "no mistakes", empty)
+    for case in random_cases():
+        cost = case.tree.cost_matrix()
+        arguments = (case.normal(len(case.labels), len(cost)).argmax(dim=1), case.labels, cost)
+        hint = "Look each mistake up in the costs that are given."
+        expect(answer(*arguments), mistake_severity(*arguments), str(case), hint=hint)
 
 
 def check_cautious_prediction(answer: Answer) -> None:
@@ -42,5 +63,9 @@ def check_cautious_prediction(answer: Answer) -> None:
         "Those are the likeliest classes. Weigh the cost of each guess by every probability.": [0, 1, 3],
         "Those guesses have the largest expected cost. Take the smallest.": [1, 2, 2],
     }
-    case = "three images of two pairs of siblings"
-    expect(answer(probabilities, COST), [2, 1, 0], case, slips, "The cost of guess j is Σ_k p[k] · H[k, j].")
+    hint = "The cost of guess j is Σ_k p[k] · H[k, j]."
+    expect(answer(probabilities, COST), [2, 1, 0], "three images of two pairs of siblings", slips, hint)
+    for case in random_cases():
+        cost = case.tree.cost_matrix()
+        probabilities = case.normal(len(case.labels), len(cost)).softmax(dim=1)
+        expect(answer(probabilities, cost), least_cost(probabilities, cost), str(case), hint=hint)

@@ -3,22 +3,38 @@
 import math
 
 import torch
+from torch import Tensor
+from torch.nn.functional import one_hot
 
-from hproto.course.checking import Answer, expect, expect_gradient, on_circle
+from hproto.course.cases import random_cases
+from hproto.course.checking import EVERY_ROW, Answer, expect, expect_gradient, on_circle
 from hproto.losses.chps import contrastive_loss
 from hproto.losses.hps import hps_loss
 
 
-def check_keep_mask(answer: Answer) -> None:
-    """An unlikely true class, then a probability exactly at gamma."""
-    scores, labels = torch.tensor([[5.0, 3, 1, 1], [1, 2, 11, 6]]).log(), torch.tensor([0, 0])
+def _expect_mask(answer: Answer, scores: Tensor, labels: Tensor, gamma: float, case: str) -> None:
+    own, probabilities = one_hot(labels, scores.shape[1]).bool(), scores.softmax(dim=1)
+    likely = probabilities > gamma
     slips = {
-        "The true class is always kept, however unlikely.": [[1, 1, 0, 0], [0, 0, 1, 1]],
-        "Compare gamma with the softmax of the scores, not with the scores.": [[1, 1, 0, 0], [1, 1, 1, 1]],
-        "True means kept, not dropped.": [[0, 0, 1, 1], [0, 1, 0, 0]],
+        "The true class is always kept, however unlikely.": likely,
+        EVERY_ROW: likely | own.any(dim=0),
+        "Take the softmax over the classes, which is dim=1.": (scores.softmax(dim=0) > gamma) | own,
+        "Compare gamma with the softmax of the scores, not with the scores.": (scores > gamma) | own,
+        "True means kept, not dropped.": ~(likely | own),
     }
-    case = "probabilities (.5, .3, .1, .1) and (.05, .1, .55, .3), labels 0 and 0, and gamma 0.25"
-    expect(answer(scores, labels, 0.25), [[1, 1, 0, 0], [1, 0, 1, 1]], case, slips)
+    hint = "Keep each row's true class, and the classes whose probability exceeds the gamma that is given."
+    expect(answer(scores, labels, gamma), likely | own, case, slips, hint)
+
+
+def check_keep_mask(answer: Answer) -> None:
+    """Two rows on which each known slip gives another mask, then a probability exactly at gamma."""
+    scores = torch.tensor([[15.0, 9, 3, 3], [1, 2, 11, 6]]).log()
+    case = "probabilities (.5, .3, .1, .1) and (.05, .1, .55, .3), labels 0 and 1, and gamma 0.25"
+    _expect_mask(answer, scores, torch.tensor([0, 1]), 0.25, case)
+    for batch in random_cases():
+        classes = len(batch.prototypes)
+        scores, gamma = batch.normal(len(batch.labels), classes), (0.5 + batch.seed / 4) / classes
+        _expect_mask(answer, scores, batch.labels, gamma, f"{batch} at gamma {gamma:.3f}")
     slips = {"A wrong class must exceed gamma, not just equal it.": [[1, 1], [1, 1]]}
     result = answer(torch.zeros(2, 2), torch.tensor([1, 0]), 0.5)
     expect(result, [[0, 1], [1, 0]], "two equally likely classes, labels 1 and 0, and gamma 0.5", slips)
@@ -42,8 +58,20 @@ def check_pruned_loss(answer: Answer) -> None:
     )
     for case, embeddings, truth, gamma, temperature, hint in cases:
         arguments = (embeddings, truth, prototypes, gamma, temperature)
+        unpruned = contrastive_loss(embeddings, truth, prototypes)
+        slips = {"Nothing is pruned. Compare gamma with the softmax over the classes, dim=1.": unpruned}
+        expect(answer(*arguments), contrastive_loss(*arguments), case, slips, hint)
+    for batch in random_cases():
+        gamma, temperature = (1, 0.7)[batch.seed % 2] / len(batch.prototypes), (1, 0.5, 0.1)[batch.seed % 3]
+        arguments = (batch.embeddings, batch.labels, batch.prototypes, gamma, temperature)
+        case = f"{batch} at gamma {gamma:.3f} and temperature {temperature}"
+        hint = "Each image has its own mask and label, and the batch may have any size."
         expect(answer(*arguments), contrastive_loss(*arguments), case, hint=hint)
-    expect_gradient(answer, contrastive_loss, many, labels, prototypes, 0.25, 1.0)
+        expect_gradient(answer, contrastive_loss, *arguments)
+
+
+def _hps_gradient(embedding: Tensor, prototype: Tensor) -> Tensor:
+    return torch.func.grad(lambda f: hps_loss(f[None], torch.tensor([0]), prototype[None]))(embedding)
 
 
 def check_hps_gradient(answer: Answer) -> None:
@@ -58,5 +86,9 @@ def check_hps_gradient(answer: Answer) -> None:
         (4 * unit, "f = (4, 0)", "A longer embedding turns less for the same step."),
         (torch.tensor([-1.0, 2]), "f = (−1, 2)", "The square gives a factor of 2(1 − cos)."),
     ):
-        right = torch.func.grad(lambda f: hps_loss(f[None], torch.tensor([0]), prototype[None]))(embedding)
+        right = _hps_gradient(embedding, prototype)
         expect(answer(embedding, prototype), right, f"{case} and a prototype at 60°", hint=hint)
+    for batch in random_cases():
+        pair = (batch.embeddings[0], batch.prototypes[0])
+        case = f"a random embedding and prototype in {len(pair[0])} dimensions"
+        expect(answer(*pair), _hps_gradient(*pair), case, hint="The cosine may have any value.")

@@ -4,8 +4,10 @@ import math
 
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
-from hproto.course.checking import Answer, expect, numbers, on_circle, require
+from hproto.course.cases import random_cases
+from hproto.course.checking import Answer, expect, expect_gradient, numbers, on_circle, require
 from hproto.prototypes import distortion_loss
 from hproto.taxonomy import Taxonomy
 
@@ -18,7 +20,9 @@ def _require_unit_rows(rows: Tensor) -> None:
 
 def check_best_packing(answer: Answer) -> None:
     """Unit rows with no positive cosine, up to K = 2n."""
-    for classes, dim in ((4, 2), (5, 3), (100, 64), (128, 64)):
+    sizes = [case.prototypes.shape for case in random_cases()]
+    fitting = [(min(classes, 2 * dim), dim) for classes, dim in sizes]
+    for classes, dim in ((4, 2), (5, 3), (100, 64), (128, 64), *fitting):
         rows = numbers(answer(classes, dim), (classes, dim))
         _require_unit_rows(rows)
         largest = (rows @ rows.T).fill_diagonal_(-1).max()
@@ -44,6 +48,16 @@ def check_chord_distortion(answer: Answer) -> None:
     cost = Taxonomy.load("digits").cost_matrix()
     points = on_circle(*(number**2 * 4 for number in range(10)))
     expect(answer(points, cost), distortion_loss(points, cost, "euclidean"), "ten points on a circle")
+    for case in random_cases():
+        points, cost = case.prototypes, case.tree.cost_matrix()
+        name = "{} random points in {} dimensions".format(*points.shape)
+        hint = "The chord runs through all the coordinates."
+        expect(answer(points, cost), distortion_loss(points, cost, "euclidean"), name, hint=hint)
+
+
+def _soft_uniform_loss(points: Tensor, sharpness: float) -> Tensor:
+    others = (points @ points.T)[~torch.eye(len(points), dtype=torch.bool)].view(len(points), -1)
+    return (sharpness * others).logsumexp(dim=1).mean() / sharpness
 
 
 def check_soft_uniform_loss(answer: Answer) -> None:
@@ -57,16 +71,28 @@ def check_soft_uniform_loss(answer: Answer) -> None:
     expect(answer(points, 2.0), 0.2481, "points at 0°, 60° and 180° with sharpness 2", slips)
     overflow = {"exp overflows here. Use torch.logsumexp.": math.nan}
     expect(answer(points, 5000.0), 1 / 6, "the same points with sharpness 5,000", overflow)
-    loss = answer(points.requires_grad_(), 2.0)
-    require(getattr(loss, "requires_grad", False), "has no gradient. Return a tensor, without .item().")
+    for case in random_cases():
+        points, sharpness = case.prototypes, (0.5, 3.0, 10.0)[case.seed % 3]
+        name = f"{len(points)} random points with sharpness {sharpness}"
+        hint = "Leave each prototype out of its own sum altogether, and average over all the rows."
+        expect(answer(points, sharpness), _soft_uniform_loss(points, sharpness), name, hint=hint)
+        # An answer may scale the rows again, which changes only the gradient along each row.
+        expect_gradient(
+            lambda rows, value: answer(normalize(rows), value),
+            lambda rows, value: _soft_uniform_loss(normalize(rows), value),
+            points,
+            sharpness,
+        )
 
 
 def check_exact_prototypes(answer: Answer) -> None:
     """No distortion, also where two groups share a name."""
     twins = Taxonomy((("plant", "other", "moss"), ("plant", "tree", "oak"), ("animal", "other", "sponge")))
+    trees = [case.tree for case in random_cases()]
     for tree, case, advice in (
         (Taxonomy.load("digits"), "the tree of digits", "Two rows should overlap once for each shared edge."),
         (twins, "a tree with two groups named 'other'", "A node is its whole path, not its name."),
+        *((tree, f"a random tree of depth {len(tree.paths[0])}", "Use every level.") for tree in trees),
     ):
         rows = numbers(answer(tree.paths))
         require(rows.ndim == 2 and len(rows) == len(tree.paths), "should return one row for each class.")

@@ -1,8 +1,21 @@
 """Self-checks for the chapter on experiments."""
 
-import torch
+import random
+from itertools import product
+from typing import Any
 
+import torch
+from scipy.special import stdtrit
+
+from hproto.course.cases import random_cases
 from hproto.course.checking import Answer, expect, require
+
+
+def _random_grid(size: int) -> tuple[dict[str, Any], list[dict[str, Any]], str]:
+    chance = random.Random(size)
+    grid = {name: chance.sample(range(10), chance.randint(2, 3)) for name in "abcd"[:size]}
+    runs = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
+    return grid, runs, "A grid may have any number of parameters, with any names."
 
 
 def check_cross_grid(answer: Answer) -> None:
@@ -12,6 +25,7 @@ def check_cross_grid(answer: Answer) -> None:
         ({"shots": [5, 10], "seed": [0, 1, 2]}, crossed, "Every value goes with every other."),
         ({"loss": "hps", "seed": [0]}, [{"loss": "hps", "seed": 0}], "A string is one value, not a list."),
         ({"shots": 5, "seed": [0]}, [{"shots": 5, "seed": 0}], "A number is one value."),
+        *map(_random_grid, (1, 2, 3, 4)),
     ):
         runs = answer(grid)
         require(isinstance(runs, list), f"returns a {type(runs).__name__}, where a list is expected.")
@@ -36,3 +50,10 @@ def check_paired_interval(answer: Answer) -> None:
     expect(answer(first, second), [-0.4841, 4.4841], "(21, 32, 43) against (20, 30, 40)", slips, hint)
     result = answer(torch.arange(5.0), torch.zeros(5))
     expect(result, [0.0368, 3.9632], "differences 0, 1, 2, 3 and 4", hint="The quantile depends on n.")
+    for case in random_cases():
+        pairs = len(case.prototypes)
+        first, second = 20 + 3 * case.normal(2, pairs)
+        gains = first - second
+        margin = float(stdtrit(pairs - 1, 0.975)) * gains.std() / pairs**0.5
+        right = (gains.mean() - margin, gains.mean() + margin)
+        expect(answer(first, second), right, f"{pairs} random pairs", hint=hint)

@@ -12,6 +12,7 @@ from book.extensions.coursework import chapters
 from book.extensions.pages import EXERCISE, SOLUTION, tags
 from book.extensions.plain import ROOT
 from hproto.course import CHECKS, check, find_mistake
+from hproto.course.checking import Mistake, expect
 
 # An exercise, a piece of its solution, what a student might write instead, and the advice that this must get.
 SLIPS = [
@@ -35,6 +36,17 @@ SLIPS = [
     ("keep_mask", "kept[torch.arange(len(labels)), labels] = True", "pass", "always kept"),
     ("keep_mask", ".softmax(dim=1)", "", "softmax of the scores"),
     ("keep_mask", "> gamma", ">= gamma", "not just equal"),
+    ("keep_mask", "kept[torch.arange(len(labels)), labels]", "kept[:, labels]", "each row its own label"),
+    ("keep_mask", "softmax(dim=1)", "softmax(dim=0)", "over the classes, which is dim=1"),
+    ("pruned_loss", "keep_mask(scores, labels, gamma)", "(scores.softmax(dim=0) > gamma)", "dim=1"),
+    ("draw_shots", "[:shots]", "[:8]", "Take `shots` images of each class"),
+    ("draw_shots", "[:shots]", "", "Take `shots` images of each class"),
+    (
+        "margin_loss",
+        "rival = cosines.scatter(1, labels[:, None], -torch.inf).amax(dim=1)",
+        "m = cosines.clone(); m[:, labels] = -9; rival = m.amax(dim=1)",
+        "each row its own label",
+    ),
     ("pruned_loss", "torch.nn.functional.normalize(embeddings)", "embeddings", "length 1"),
     ("pruned_loss", "-torch.inf", "0", "not exp(0)"),
     ("pruned_loss", "entropy(scores, labels)", "entropy(scores, labels, reduction='sum')", "the mean"),
@@ -54,6 +66,34 @@ SLIPS = [
     ("paired_interval", "std()", "std(correction=0)", "divides by n − 1"),
     ("paired_interval", "0.975", "0.95", "2.5% on each side"),
     ("paired_interval", "0.975, n - 1", "0.975, n", "degrees of freedom"),
+]
+# Answers that are right on the worked examples alone, and the words of the random case that finds them out.
+NARROW = [
+    ("edges_between", "if node in parents", "if node != 'root'", "KeyError"),
+    ("severity", "cost[", "cost.clamp_max(6)[", "random batch"),
+    ("cautious_prediction", "probabilities @ cost", "probabilities[:, :4] @ cost[:4]", "random batch"),
+    ("best_packing", "[:classes]", "[: max(classes, dim)]", "shape (7, 9) is expected"),
+    ("soft_uniform_loss", ".mean()", ".sum() / 3", "4 random points"),
+    ("chord_distortion", ".norm(dim=2)", "[..., :2].norm(dim=2)", "random points in 3 dimensions"),
+    ("exact_prototypes", "len(path) + 1", "4", "random tree"),
+    ("keep_mask", "> gamma", "> max(gamma, 0.25)", "random batch"),
+    ("pruned_loss", "entropy(scores, labels)", "entropy(scores[:3], labels[:3])", "random batch of 4"),
+    ("hps_gradient", "unit @ prototype", "unit[:2] @ prototype[:2]", "in 3 dimensions"),
+    ("draw_shots", "labels.unique()", "range(4)", "at 5 shots"),
+    ("mirror_half", "images.flip(3)", "images.roll(1, 3)", "left to right"),
+    ("margin_loss", "rival - right", "rival.detach() - right", "wrong gradient"),
+    ("cross_grid", "grid.items()", "list(grid.items())[:2]", "any number of parameters"),
+    ("paired_interval", "stats.t.ppf(0.975, n - 1)", "(4.30265 if n == 3 else 2.77645)", "4 random pairs"),
+]
+# Other right ways to write an answer.
+VARIANTS = [
+    ("margin_loss", "-torch.inf", "-9"),
+    ("margin_loss", ".amax(dim=1)", ".max(dim=1).values"),
+    ("soft_uniform_loss", "points @ points.T", "hproto.cosines(points, points)"),
+    ("pruned_loss", "-torch.inf", "-1e9"),
+    ("chord_distortion", "(points[:, None] - points).norm(dim=2)", "torch.cdist(points, points)"),
+    ("draw_shots", "labels.unique()", "range(labels.max() + 1)"),
+    ("paired_interval", "first - second", "(first - second).double()"),
 ]
 
 
@@ -86,6 +126,7 @@ def answer(name, tag="solution", old="", new=""):
 
 def test_every_check_has_a_blank_a_solution_and_a_slip():
     assert set(CHECKS) == set(sources("exercise")) == set(sources("solution")) == {slip[0] for slip in SLIPS}
+    assert set(CHECKS) == {narrow[0] for narrow in NARROW}
 
 
 @pytest.mark.parametrize("name", CHECKS)
@@ -100,9 +141,30 @@ def test_the_blank_fails(name, capsys):
     assert capsys.readouterr().out.startswith(f"Not yet: {name} returns nothing.")
 
 
-@pytest.mark.parametrize(("name", "old", "new", "advice"), SLIPS)
+@pytest.mark.parametrize(("name", "old", "new", "advice"), SLIPS + NARROW)
 def test_a_slip_gets_its_own_advice(name, old, new, advice):
     assert advice in find_mistake(answer(name, old=old, new=new))
+
+
+@pytest.mark.parametrize(("name", "old", "new"), VARIANTS)
+def test_another_right_answer_passes(name, old, new):
+    assert find_mistake(answer(name, old=old, new=new)) is None
+
+
+def test_a_large_result_is_told_by_its_first_wrong_entry():
+    right = torch.zeros(5, 5)
+    with pytest.raises(Mistake, match=r"^gives 7.0 for entry \[3, 1\] of a batch, but the right result is 0"):
+        expect(
+            right.index_put((torch.tensor([3, 4]), torch.tensor([1, 0])), torch.tensor(7.0)), right, "a batch"
+        )
+
+
+@pytest.mark.parametrize("name", sorted(set(CHECKS) - {"mirror_half"}))
+def test_a_check_leaves_the_notebooks_random_numbers_alone(name):
+    solution = answer(name)
+    before = torch.get_rng_state()
+    find_mistake(solution)
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize("name", CHECKS)
