@@ -35,6 +35,9 @@ The columns are path, class, score and tree_path. The score is the cosine to the
 prototype or, if the loss has no fixed prototypes, the class's probability.
 
   hproto predict study/runs/NAME new_photos > predictions.csv"""
+MARK_HELP = """\
+This runs the students' code with your rights, and is no sandbox. Use an account or a
+machine that holds nothing of value."""
 
 
 def _say(message: object) -> None:
@@ -124,6 +127,15 @@ def _predict(given: argparse.Namespace) -> int:
     return 0
 
 
+def _mark(given: argparse.Namespace) -> int:
+    from hproto.course.marking import mark_folder
+
+    _say(f"running the students' code in {given.folder}")
+    mark_folder(given.folder, given.out, given.limit, _say)
+    print(f"The marks are in {given.out}")
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="hproto", description=ABOUT)
     parser.add_argument("--version", action="version", version=f"hproto {__version__}")
@@ -161,6 +173,11 @@ def _parser() -> argparse.ArgumentParser:
     add("run", type=_path, metavar="RUN", help="the run's folder, which holds result.json")
     add("images", nargs="+", metavar="IMAGE_OR_FOLDER", help="folders are searched at any depth")
     add("--device", help="auto (default), cpu, cuda, cuda:N or mps")
+
+    add = command("mark", _mark, "mark the course's coding exercises in handed-in notebooks", MARK_HELP)
+    add("folder", type=_path, metavar="FOLDER", help="searched for .ipynb files at any depth")
+    add("--out", type=_path, required=True, metavar="FILE.csv", help="gets a row for each notebook")
+    add("--limit", type=float, default=600, metavar="SECONDS", help="for each notebook (default: 600)")
     return parser
 
 
