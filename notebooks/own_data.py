@@ -185,7 +185,8 @@ for metric in ("accuracy", "hierarchical_cost"):
 # tree.
 #
 # Do not pick a winner from these tables. They rest on one seed and 60 test pictures, where a single picture
-# is worth 1.7 points. With three seeds or more, the report adds the [paired intervals](experiments.py) that
+# is worth 1.7 points. With three seeds or more, the report adds the
+# [paired intervals](experiments.py#is-the-difference-real) that
 # tell a difference from luck. While you are still choosing settings, add `evaluation: validation` to the
 # grid, and keep the test photos for the end. Once you have chosen, train with `shots: all`.
 #
