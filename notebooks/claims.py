@@ -226,7 +226,7 @@ Table(
 # widened for their number, so a claim with many comparisons has more chances to fail by luck. We call a
 # failure *marginal* if it does not pass Bonferroni's correction for them. The intervals cover the draw and
 # the training, but not the choice of test images, which every run shares. A few pairs were trained in
-# [different precisions](reproducing.py).
+# [different precisions](reproducing.py#hardware-and-cost).
 #
 # ## 1. Hierarchical prototypes always beat uniform ones
 #

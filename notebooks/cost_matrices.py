@@ -200,8 +200,9 @@ table.T.rename_axis(columns="distance").fillna(0).round(1)
 
 # %% [markdown]
 # A CIFAR-100 class has just 4 **siblings**, at distance 2, among its 99 rivals. Nearly half of the rivals
-# are as far away as they can be. Keep this row in mind: in [chapter 3](pruned_loss.py) we will ask which of
-# these rivals a loss should listen to.
+# are as far away as they can be. Keep this row in mind: in
+# [chapter 3](pruned_loss.py#what-survives-among-100-classes) we will ask which of these rivals a loss should
+# listen to.
 #
 # ## A gull among the kingfishers
 #
@@ -262,7 +263,7 @@ plt.show()
 
 # %% [markdown]
 # To see a tree of your own, set the parameter `taxonomy` to a spreadsheet with a header and a column for
-# each level, from coarse to fine. The [manual](../book/manual/taxonomies.md) lists the other formats.
+# each level, from coarse to fine. The [manual](../book/manual/taxonomies.md#formats) lists the other formats.
 #
 # ## Summary
 #
@@ -273,8 +274,8 @@ plt.show()
 #
 # ## Exercises
 #
-# In a coding exercise, replace the dots with your code and run the cell. `check` tries your function on a
-# few cases, and tells you what is wrong.
+# In a coding exercise, replace the dots with your code and run the cell. `check` tries your function on
+# worked examples and on random ones of several sizes, and tells you what is wrong.
 
 # %% [markdown] tags=["exercise"]
 # **Exercise 1.1 (Two more classes).** Add two classes to the four-class tree: a *sparrow*, under a new group

@@ -19,8 +19,9 @@
 # lean to full ones. The authors leave open why. This chapter proposes an answer from the geometry, derives
 # what should follow from it, and checks that against the stored runs. It ends with advice on settings.
 #
-# Our runs here use the `quick` recipe, and verdicts follow the rule in [The claims](claims.py). We measure
-# the pattern at every size, and test the answer on CIFAR-100 with the fewest images.
+# Our runs here use the `quick` recipe, and verdicts follow the rule in
+# [The claims](claims.py#how-a-verdict-is-reached). We measure the pattern at every size, and test the answer
+# on CIFAR-100 with the fewest images.
 
 # %% tags=["parameters", "remove-cell"]
 results = None  # a folder of studies; by default the book's own, book/results

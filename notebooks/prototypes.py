@@ -122,7 +122,8 @@ for name, path in (("circle", circle), ("sphere", sphere)):
 #
 # ## Copying the tree: the distortion loss
 #
-# Our second wish is that the distances between prototypes copy the [cost matrix](cost_matrices.py) $H$.
+# Our second wish is that the distances between prototypes copy the
+# [cost matrix](cost_matrices.py#from-a-tree-to-a-matrix) $H$.
 # They cannot be equal to it, since costs go up to 10 and the sphere is small. So we ask only that they be
 # *proportional*. The **distortion** {cite:p}`landrieu2021` is the mean squared relative error, at the scale
 # $z$ that fits best:

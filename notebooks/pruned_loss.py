@@ -19,10 +19,10 @@
 # **contrastive** loss does that with two forces: the true class's prototype pulls the embedding, and the
 # wrong ones push it away.
 #
-# The last chapter left us with a problem. [Full prototypes](prototypes.py) put siblings close together, so
-# the push that matters most is the one from a class's four siblings. But there are 95 other wrong classes,
-# all pushing too. The paper's second remedy is to silence most of them: a wrong class may push only if the
-# network finds it plausible.
+# The last chapter left us with a problem. [Full prototypes](prototypes.py#full-weak-and-uniform) put siblings
+# close together, so the push that matters most is the one from a class's four siblings. But there are 95
+# other wrong classes, all pushing too. The paper's second remedy is to silence most of them: a wrong class
+# may push only if the network finds it plausible.
 #
 # **You will learn**
 #
@@ -233,8 +233,8 @@ pd.DataFrame(settled).T.round(2)
 # Without pruning, the embedding stays near its prototype, and gains little margin. With pruning it moves
 # well off the prototype, away from its relatives, and the margin grows by half. So the two remedies have the
 # same aim. Weak prototypes separate siblings by moving the *prototypes*, and pruning does so by moving the
-# *embeddings*. Whether that helps a real network is a matter for experiments, which
-# [The open question](open_question.py) takes up.
+# *embeddings*. Whether that helps a real network is a matter for experiments.
+# [The open question](open_question.py) takes it up.
 #
 # ## The floor, and a temperature
 #

@@ -116,8 +116,9 @@ paper_table("cifar100")
 # ## Like for like: the `paper` recipe
 #
 # This study trains the paper's ResNet-18 {cite:p}`he2016` with the settings that the paper states. We had to
-# supply the rest, and [Reproducing](reproducing.py) lists each choice. The runs are slow, so the study is one
-# column and one seed. A single run can differ from the mean of five by the spread that the paper prints, or
+# supply the rest, and [Reproducing](reproducing.py#where-we-had-to-interpret-the-paper) lists each choice.
+# The runs are slow, so the study is one column and one seed.
+# A single run can differ from the mean of five by the spread that the paper prints, or
 # more, so the test is the average gap over the cHPS and CE rows. We call it a match within one point. These
 # rows share one draw of images, and averaging does not remove its luck. HBL's schedule is cut short, so its
 # row is not like for like.

@@ -55,7 +55,8 @@ figures.use_style()
 #
 # The paper draws 10 to 30 training images per class at random, trains on them from scratch, and scores the
 # network on the whole test set. We do the same with the 8 × 8 digits that come with scikit-learn, and the
-# [tree of digits](cost_matrices.py) from the first chapter. An `Experiment` makes the draw.
+# [tree of digits](cost_matrices.py#the-tree-of-digits-or-your-own) from the first chapter. An `Experiment`
+# makes the draw.
 
 # %%
 given = {"dataset": "digits", "shots": shots, "hierarchy": hierarchy, "seed": seed}
