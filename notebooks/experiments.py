@@ -227,8 +227,8 @@ result_tables.paper_table("cifar100")
 # table, and $13 \cdot 5 \cdot 5 = 325$ runs.
 
 # %% [markdown] tags=["exercise"]
-# **Exercise 5.2 (Cross a grid).** A sweep cannot run a loss of your own, so for that you need a loop around
-# `hproto.run`. Write the function that turns a grid into its runs. For example,
+# **Exercise 5.2 (Cross a grid).** To run a study from a notebook, you can loop around `hproto.run` yourself.
+# Write the function that turns a grid into its runs. For example,
 # `{"shots": 5, "seed": [0, 1]}` gives `[{"shots": 5, "seed": 0}, {"shots": 5, "seed": 1}]`.
 
 
@@ -310,32 +310,45 @@ noise = stats.norm.rvs(scale=0.5, size=(10_000, 20), random_state=0)
 print(f"the best of 20 is {noise.max(axis=1).mean():.2f} points above the truth")
 
 # %% [markdown] tags=["exercise"]
-# **Exercise 5.6 (A research project).** Answer one of these questions on CIFAR-100, with the `quick` recipe
-# at 10 images per class.
+# **Exercise 5.6 (A research project).** We have left these questions unanswered. Take one, on
+# CIFAR-100 with the `quick` recipe and about 10 images per class.
 #
-# 1. Does the tree have to be *right*? `shuffle_tree: true` deals the same prototypes to the wrong classes.
-# 2. Does pruning still help once there is a `temperature`?
-# 3. Is there a better point on the path than the default `weakening`, and does it depend on `gamma`?
-# 4. Does a tree of your own, by colour or by habitat, do as well as the published one?
-# 5. Can a loss of your own lower the hierarchical cost without losing accuracy?
+# 1. **Little room.** With `dim` at 4, 8 or 16, not even uniform prototypes can be far apart. Does the tree
+#    then help more than in 64 dimensions, or less?
+# 2. **A careless tree.** Move 5, 15 or 40 classes to a wrong superclass. Do only the moved classes suffer, or
+#    their new siblings too?
+# 3. **Which levels matter?** Keep only the 20 superclasses, or only the levels above them. Which part of the
+#    tree is worth the work of writing it down?
+# 4. **Rare classes.** Give half of the classes 18 images, and the others 2. Does a rare class gain from
+#    common siblings, or is it taken for them?
+# 5. **Wrong labels.** Give a fifth of the training images a wrong label, either a sibling's or any class's.
+#    Does pruning make each kind of error more harmful, or less?
+# 6. **A tree for free.** Cluster the classes by the mean colours of the drawn images. How much of the
+#    published tree's effect does that tree have?
+#
+# For a tree of your own, start from `hproto.Taxonomy.load("cifar100").paths`. Write a CSV file with a row for
+# each class and the headings `level1`, `level2` and so on, and set `taxonomy` to it. Costs under different
+# trees cannot be compared, so score every run with the published one: `hproto.predict(run, images)` gives a
+# finished run's class for each image file. To train on other images or labels, save them in a folder as
+# `train/CLASS/` and `test/CLASS/`. Set `dataset` to that folder, with `taxonomy: cifar100`, `shots: all` and
+# `mirror: true`.
 #
 # Before you run anything, write down what you expect, and which result would prove you wrong. Make all your
 # choices on validation images, and then test with at least five seeds. Hand in your grid or code, a table
 # of every run, and two pages with one figure and the paired intervals of both accuracy and cost.
 
 # %% [markdown] tags=["solution"]
-# **Solution.** There is no single answer, and a well-supported "no" is as good as a "yes". This grid would
-# serve for the first question:
+# **Solution.** The book gives none, and a well-supported "no" is as good as a "yes". As an example of a
+# design, this grid of 30 runs would serve for the first question:
 #
 # ```yaml
 # dataset: cifar100
 # shots: 10
 # hierarchy: [full, uniform]
-# shuffle_tree: [false, true]
+# dim: [4, 16, 64]
 # seed: [0, 1, 2, 3, 4]
 # ```
 #
-# It has 15 runs, since uniform prototypes have no tree to shuffle. Shuffling keeps every angle between the
-# prototypes and changes only their meaning, so *full minus shuffled* is the value of the knowledge in the
-# tree. *Shuffled minus uniform* is the price of the crowded geometry. Compare your findings with
-# [The open question](open_question.py) only afterwards.
+# The question is about a difference of differences. For each seed, take *full minus uniform* in 4 dimensions,
+# and subtract the same in 64. The interval of those five numbers answers it. That one gain is clear while the
+# other is not would not show that the two differ.
