@@ -32,6 +32,20 @@ def _citation(key: str, form: str) -> str:
     return form.format(" and ".join(names) if len(names) < 3 else f"{names[0]} et al.", entry.fields["year"])
 
 
+def _reference(key: str) -> str:
+    fields = _bibliography().entries[key].fields
+    names = ("title", "booktitle", "journal", "institution", "howpublished", "url")
+    parts = [_citation(key, "{} ({})"), *map(fields.get, names)]
+    return "- " + re.sub(r"[{}]", "", ". ".join(filter(None, parts)))
+
+
+def _references(cells: list[NotebookNode]) -> list[NotebookNode]:
+    """A cell that lists the works cited, if there are any, since the book's bibliography is left behind."""
+    roles = [role for cell in cells if cell.cell_type == "markdown" for role in ROLE.findall(cell.source)]
+    keys = {key.strip() for name, content in roles if name.startswith("cite") for key in content.split(",")}
+    return [new_markdown_cell("\n".join(["## References\n", *sorted(map(_reference, keys))]))] if keys else []
+
+
 def _shown(data: Mapping[str, str]) -> str:
     if "image/png" in data:
         return f"![figure](data:image/png;base64,{''.join(data['image/png'].split())})"
@@ -96,6 +110,7 @@ def plain_notebook(notebook: NotebookNode, glued: Glued, pages: Mapping[str, str
         caption = cell.metadata.get("mystnb", {}).get("figure", {}).get("caption")
         if caption and not (following and "caption" in tags(following)):
             notebook.cells.append(new_markdown_cell(caption))
+    notebook.cells += _references(notebook.cells)
     for number, cell in enumerate(notebook.cells):
         cell.id = f"cell-{number}"
         if "hide-input" in tags(cell):

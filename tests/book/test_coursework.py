@@ -10,7 +10,8 @@ import nbformat
 import papermill
 import pytest
 
-from book.extensions.coursework import chapters, write_coursework
+from book.extensions.coursework import chapters, without_the_book, write_coursework
+from book.extensions.downloads import requirement
 from book.extensions.pages import read_page, tags
 from book.extensions.plain import ROOT, plain_markdown
 
@@ -46,6 +47,44 @@ def test_a_copy_has_no_myst_and_no_dead_link(pair, handout):
     assert not re.findall(r"\{[a-z:]+\}`|```\{|^:::", text, re.MULTILINE)
     for target in re.findall(r"\]\((?!https:)(.+?)\)", text):
         assert (handout / target).is_file()
+
+
+def test_a_copy_cites_nothing_that_the_handout_lacks(pair, handout):
+    source, copy = pair
+    text = "\n".join(cell.source for cell in copy.cells)
+    for path in re.findall(r"\b(?:notebooks|book|tests|benchmarks)/[\w./-]*\w", text):
+        assert (handout / path).is_file()
+    assert not re.findall(r"`make |[Tt]he manual|The open question|performance page", text)
+    cited = set(re.findall(r"\{cite:\w\}`(\w+)`", "".join(cell.source for cell in source.cells)))
+    listed = text.partition("## References")[2]
+    assert sorted(re.findall(r"\((\d{4})\)", listed)) == sorted(key[-4:] for key in cited)
+
+
+@pytest.mark.parametrize(
+    ("text", "kept"),
+    [
+        ("One. See Eq. 3 in [it](manual.md#a).\nTwo [here](2.py#b).", "One. Two [here](2.py#b)."),
+        ("## A\n\n[It](manual.md) has more. Two.", "## A\n\nTwo."),
+        ("One.\n\n[It](manual.md) has\nmore.\n\nTwo.", "One.\n\nTwo."),
+        ("```{note}\nOne. Try `make bench`.\n```\n\nTwo.", "```{note}\nOne.\n```\n\nTwo."),
+        ("```bash\nls\n```\n\n[It](manual.md) has more.\n\nTwo.", "```bash\nls\n```\n\nTwo."),
+        ("See [this](https://example.org).", "See [this](https://example.org)."),
+    ],
+)
+def test_a_sentence_that_points_into_the_book_is_left_out(text, kept):
+    assert without_the_book(text, {"2.py"}) == kept
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("import hproto\n# See [data](../book/manual/data.md).", "installed with `pip install`."),
+        ("# papermill notebooks/experiment.ipynb out.ipynb", "in its text need the clone."),
+        ("from book.extensions import pages", "Run `make install` there, and use its `.venv`."),
+    ],
+)
+def test_a_download_says_what_it_needs(source, words):
+    assert requirement(source).endswith(words)
 
 
 def test_no_cell_needs_a_name_that_only_a_solution_defines(handout):
