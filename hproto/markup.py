@@ -1,23 +1,32 @@
 """A table of plain text that shows itself as HTML in a notebook and writes itself as LaTeX."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
 
-# Colours follow the page's theme. Cells wrap on a phone, and what is still too wide scrolls.
+# Colours follow the page's theme. Cells wrap on a phone. What is still too large scrolls under its headings.
 STYLE = """<style>
 .hproto-table { margin: 1em 0 1.5em; overflow-wrap: anywhere; }
 .hproto-table p { margin: .4em 0; line-height: 1.35; }
-.hproto-table > div { overflow-x: auto; }
+.hproto-table > div { overflow: auto; }
+.bd-article .hproto-table table.dataframe th { position: sticky; background: inherit; }
+:where(.bd-article .hproto-table) tr { background: var(--pst-color-background); }
+.hproto-table table.dataframe thead th { top: -1px; z-index: 1; box-shadow: inset 0 -1px #888; }
+.hproto-table table.dataframe th:first-child { left: -1px; }
+.hproto-table table.dataframe thead th:first-child { z-index: 2; }
 .hproto-table table.dataframe { display: table; table-layout: auto; width: 100%; margin: 0;
-  font-size: .875rem; border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal; }
+  font-size: .875rem; border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal;
+  overflow: visible; }
 .hproto-table table.dataframe :is(th, td) { padding: .35em .4em; text-align: left; vertical-align: top;
   line-height: 1.3; }
 .hproto-table table.dataframe tbody { border-top: 1px solid #8888; }
 .hproto-table table.dataframe tbody th { font-weight: normal; overflow-wrap: anywhere; min-width: 6em; }
 .hproto-table :is(td, th) small { display: inline-block; font-size: .82em; }
 .hproto-table :is(td, th) small.aside { display: block; font-style: italic; }
-@media (max-width: 540px) {
+@media screen and (max-width: 540px) {
+  .hproto-table > div { max-height: 75vh; }
+  .hproto-table :is(td, th) small { font-size: .92em; }
   div.hproto-table div table.dataframe { font-size: .75rem; }
   .hproto-table table.dataframe :is(th, td) { padding: .25em .2em; }
 }
@@ -26,6 +35,7 @@ LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "[": "{[}", "]": "{]}"}
+    | {"*": "{*}"}  # At the start of a line, it would be read as part of the last line's end.
     | {"±": r"$\pm$", "−": "$-$", "–": "--", "†": r"\dag{}", "\N{NO-BREAK SPACE}": "~"}
 )
 
@@ -91,18 +101,24 @@ class Table:
             f"<thead><tr>{header}</tr></thead>{body}</table></div>{below}</div>"
         )
 
-    def latex(self) -> str:
-        """A ``table`` environment, scaled down if it is wider than the line. It needs ``graphicx``."""
+    @property
+    def label(self) -> str:
+        """A name for LaTeX's ``\\ref``, from the title's Latin letters and digits."""
+        return "tab:" + "-".join(re.findall(r"[a-z0-9]+", self.title.lower()))
+
+    def latex(self, label: str | None = None) -> str:
+        """A ``table``, scaled down if it is wider than the line. It needs ``booktabs`` and ``graphicx``."""
         lines = [
-            r"\begin{table}",
+            r"\begin{table}[htbp]",
             r"\centering",
             rf"\caption{{{f'{self.title}. {self.note}'.strip().translate(LATEX)}}}",
+            rf"\label{{{label or self.label}}}",
+            r"\smallskip",
             r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
             rf"\begin{{tabular}}{{{'l' * len(self.header)}}}",
-            r"\hline",
         ]
-        for group in ([self.header], *self.groups):
+        for number, group in enumerate(([self.header], *self.groups)):
+            lines.append(r"\midrule" if number else r"\toprule")
             lines += [" & ".join(cell.latex() for cell in _cells(line)) + r" \\" for line in group]
-            lines.append(r"\hline")
         footnotes = [rf"\par{{\footnotesize {text.translate(LATEX)}}}" for text in self.footnotes]
-        return "\n".join([*lines, r"\end{tabular}}", *footnotes, r"\end{table}", ""])
+        return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", *footnotes, r"\end{table}", ""])

@@ -25,6 +25,8 @@ CONFIG = {
     "sphinx": {
         "recursive_update": True,
         "config": {
+            # The whole list, since Jupyter Book's own has sphinx_thebe, which leaves a script error.
+            "extensions": ["myst_nb", "jupyter_book", "sphinx_external_toc", "sphinx_book_theme"],
             "nb_custom_formats": {".py": ["jupytext.reads", {"fmt": "py:percent"}]},
             "nb_execution_raise_on_error": True,
             "nb_execution_show_tb": True,

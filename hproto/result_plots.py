@@ -12,25 +12,37 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
 from hproto.estimates import Estimate
-from hproto.figures import HIERARCHY_COLOURS, PALETTE, plain
+from hproto.figures import HIERARCHY_COLOURS, plain
 from hproto.metrics import METRICS
 from hproto.summaries import Method, Section, Shots, columns, papers_cells
 
-MARKERS = "os^DvPX"  # Fewer than the colours, so that a pair of the two seldom repeats.
+MARKERS = "os^DvPX"
 MOST_ROWS_PLOTTED = 60
 PANELS_ACROSS = 3
-NO_PROTOTYPES = "no prototypes"
+DARK_GREY = (0.25, 0.25, 0.25)
+
+Colour = tuple[float, float, float]
 
 
 def _wrapped(text: str, width: int) -> str:
     return plain(fill(text, width))
 
 
+def _spare_colours(count: int, taken: list[Colour]) -> list[Colour]:
+    """Colours for further lines. Each is the candidate that lies furthest from all those before it."""
+    first = [DARK_GREY] if taken else list(HIERARCHY_COLOURS.values())
+    candidates = [colour for light in (0.3, 0.5, 0.7) for colour in sns.husl_palette(24, s=0.95, l=light)]
+    chosen = [*taken, *first]
+    while len(chosen) < len(taken) + count:
+        chosen.append(max(candidates, key=lambda colour: min(math.dist(colour, other) for other in chosen)))
+    return chosen[len(taken) :][:count]
+
+
 def _styles(names: list[str]) -> dict[str, dict[str, Any]]:
-    """A colour and a marker for each name. The hierarchies keep the colours that they have elsewhere."""
-    colours = HIERARCHY_COLOURS | {NO_PROTOTYPES: (0.25, 0.25, 0.25)}
-    if not set(names) <= set(colours):
-        colours = dict(zip(names, cycle(PALETTE)))
+    """A marker, and a colour of its own, for each name. The hierarchies keep those they have elsewhere."""
+    others = [name for name in names if name not in HIERARCHY_COLOURS]
+    taken = [HIERARCHY_COLOURS[name] for name in names if name in HIERARCHY_COLOURS]
+    colours = HIERARCHY_COLOURS | dict(zip(others, _spare_colours(len(others), taken), strict=True))
     return {name: {"color": colours[name], "marker": marker} for name, marker in zip(names, cycle(MARKERS))}
 
 
@@ -49,7 +61,7 @@ def against_shots(section: Section, metric: str = "accuracy", beside_paper: bool
     ticks = _ticks(shots)
     papers = papers_cells(section) if beside_paper and metric == "accuracy" else {}
     losses = list(dict.fromkeys(method.loss for method in means))
-    styles = _styles(list(dict.fromkeys(method.variant or NO_PROTOTYPES for method in means)))
+    styles = _styles(list(dict.fromkeys(method.variant or method.loss for method in means)))
     handles = [Line2D([], [], label=_wrapped(name, 44), **style) for name, style in styles.items()]
     if papers:
         handles.append(Line2D([], [], color="grey", linestyle="--", marker="_", label="the paper's figures"))
@@ -60,7 +72,7 @@ def against_shots(section: Section, metric: str = "accuracy", beside_paper: bool
     figure, grid = plt.subplots(down, across, figsize=figsize, sharey=True, squeeze=False)
     panels = dict(zip(losses, grid.flat, strict=False))
     for method, cells in section.runs.items():
-        axes, style = panels[method.loss], styles[method.variant or NO_PROTOTYPES]
+        axes, style = panels[method.loss], styles[method.variant or method.loss]
         rivals = [other for other in means if other.loss == method.loss]
         # In a single column the bars would hide each other. Shifting a sloping line would mislead.
         nudge = 0.6 * ((rivals.index(method) + 0.5) / len(rivals) - 0.5) if len(shots) == 1 else 0

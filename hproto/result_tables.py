@@ -1,5 +1,6 @@
 """Results in the paper's layout: a row for each loss and hierarchy, a column for each number of images."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
@@ -9,6 +10,7 @@ import pandas as pd
 
 from hproto._support.spreadsheets import to_csv
 from hproto.estimates import Estimate
+from hproto.losses import is_own, loss_entry
 from hproto.markup import Cell, Table
 from hproto.metrics import METRICS
 from hproto.recipes import RECIPES
@@ -31,6 +33,27 @@ from hproto.summaries import (
 MISSING = Cell("–")
 MARKS = "Underlined: the best of a loss's rows. Bold: the best of the column."
 LONGEST_FOOTNOTE = 300
+LOSS_MEANINGS = {
+    "chps": "The contrastive loss of Fonio et al. (2023): cross-entropy on the cosines to the prototypes. "
+    "The number after it is a threshold, and a wrong class counts only if its probability is above that. "
+    "0 keeps every class, and 1/K keeps those that are likelier than chance among K classes.",
+    "hps": "The hyperspherical prototype loss, which only pulls an image towards its class's prototype.",
+    "hbl": "The hyperbolic Busemann loss, which does so in hyperbolic space.",
+    "ce": "Ordinary cross-entropy, with no prototypes and no tree.",
+    "soft": "Cross-entropy with targets that give some probability to the classes nearby in the tree.",
+    "hxe": "Hierarchical cross-entropy, which has a term for each step down the tree.",
+    "cosine": "Cross-entropy on the cosines to learned prototypes, with no tree.",
+    "guided": "Cross-entropy on the distances to learned prototypes, which a penalty holds to the tree.",
+    "ridge": "Ridge regression from a frozen network's features to the prototypes.",
+    "logistic": "Logistic regression on a frozen network's features.",
+    "means": "The class whose mean is nearest, among a frozen network's features.",
+}
+HIERARCHY_MEANINGS = {
+    "full": "Prototypes whose distances copy the class tree, so that related classes lie close together.",
+    "weak": "Full prototypes that were then spread apart, and keep only a trace of the tree.",
+    "uniform": "Prototypes that are spread as far apart as possible, without the tree.",
+    "frame": "Prototypes computed from the tree in closed form, with related classes somewhat closer.",
+}
 
 Show = Callable[[Method, Shots], Cell]
 
@@ -148,10 +171,34 @@ def differences_table(section: Section, reference: Method, metric: str = "accura
     )
 
 
+def names_table(sections: Sequence[Section]) -> Table:
+    """What the losses and hierarchies that name the sections' rows are."""
+    runs = [cell[0] for section in sections for row in section.runs.values() for cell in row.values()]
+    losses = dict.fromkeys(run["loss"] for run in runs)
+    if any(section.paper for section in sections):  # The paper's own table is shown too.
+        runs += [{"hierarchy": name} for name in ("full", "weak", "uniform")]
+        losses |= dict.fromkeys(("chps", "hps", "hbl", "ce"))
+    used = {run["hierarchy"] for run in runs}
+    groups = [
+        [[loss_entry(name).label, text] for name, text in LOSS_MEANINGS.items() if name in losses],
+        [["module:function", "A loss of your own."]] if any(map(is_own, losses)) else [],
+        [[name, text] for name, text in HIERARCHY_MEANINGS.items() if name in used],
+    ]
+    note = (
+        "A row's name gives its loss, then its prototypes, then any other setting that sets it apart. "
+        "A prototype is a vector that stands for a class, and an image gets the class of the nearest one."
+    )
+    return Table("The names of the rows", ["Name", "Meaning"], [group for group in groups if group], note)
+
+
 def latex_export(sections: Sequence[Section]) -> str:
     """Every section's tables, for ``\\input``."""
-    tables = [results_table(section, metric).latex() for section in sections for metric in section.metrics]
-    return "\n".join(["% Needs \\usepackage{graphicx}", *tables])
+    parts = ["% Needs \\usepackage{booktabs,graphicx}"]
+    uses: Counter[str] = Counter()
+    for table in (results_table(section, metric) for section in sections for metric in section.metrics):
+        uses[table.label] += 1
+        parts.append(table.latex(f"{table.label}:{uses[table.label]}" if uses[table.label] > 1 else None))
+    return "\n".join(parts)
 
 
 def csv_export(sections: Sequence[Section]) -> str:

@@ -21,15 +21,29 @@ folder = "."  # the sweep's folder
 # %% tags=["remove-input"]
 # ruff: noqa: E501
 from pathlib import Path
+from urllib.parse import quote
 
 import matplotlib.pyplot as plt
 from IPython.display import Markdown, display
 
 from hproto.figures import use_style
 from hproto.result_plots import MOST_ROWS_PLOTTED, against_shots, differences_plot
-from hproto.result_tables import differences_table, paper_table, results_table
+from hproto.result_tables import (
+    csv_export,
+    differences_table,
+    latex_export,
+    names_table,
+    paper_table,
+    results_table,
+)
 from hproto.results import read_rows
 from hproto.summaries import sections
+
+
+def download(words, name, text):
+    """A link that holds the file itself. From file://, a browser would show a linked file and not save it."""
+    return f'<a href="data:text/plain;charset=utf-8,{quote(text)}" download="{name}">{words}</a>'
+
 
 use_style()
 rows = read_rows(Path(folder))
@@ -38,10 +52,15 @@ plotted = [section for section in tables if len(section.runs) <= MOST_ROWS_PLOTT
 Markdown(
     f"Finished runs: {len(rows):,}. Only runs that differ in nothing but the seed are averaged. "
     "A setting that is not named has its default, and a dash marks a cell with no run. "
-    'The tables are also here as <a href="table.tex" download>LaTeX</a> and <a href="table.csv" download>CSV</a>.'
+    f"The tables are also here as {download('LaTeX', 'table.tex', latex_export(tables))} and "
+    f"{download('CSV', 'table.csv', csv_export(tables))}."
     if rows
     else "**No run has finished in this folder yet.** Build the report again when one has."
 )
+
+# %% tags=["remove-input"]
+if tables:
+    display(names_table(tables))
 
 # %% [markdown]
 # ## Accuracy

@@ -2,8 +2,12 @@
 
 import csv
 import io
+import math
 import re
+import shutil
+import subprocess
 import sys
+from itertools import combinations
 
 import matplotlib.pyplot as plt
 import pytest
@@ -12,8 +16,10 @@ from made_up_results import row, stored
 
 import hproto
 from hproto import report
+from hproto.losses import LOSSES
+from hproto.prototypes import PLACEMENTS
 from hproto.result_plots import against_shots, differences_plot
-from hproto.result_tables import csv_export, differences_table, latex_export, results_table
+from hproto.result_tables import csv_export, differences_table, latex_export, names_table, results_table
 from hproto.summaries import sections
 
 ODD = r"=my <b>birds</b> $x$ $\frac$ a_b 5% | {c} #1 & ~"
@@ -121,6 +127,55 @@ def test_the_latex_marks_the_same_cells():
     assert latex.isascii() and latex.count("{") == latex.count("}")
 
 
+def test_the_latex_has_booktabs_rules_and_a_label_for_each_table():
+    latex = latex_export(sections(ROWS))
+    rules = [r"\toprule", r"\midrule", r"\midrule", r"\bottomrule"]
+    assert re.findall(r"\\(?:\w+rule|hline)", latex) == 2 * rules
+    assert r"\label{tab:accuracy-cifar100-quick-recipe-test-images}" in latex
+    twins = [row(40, None, {"images_id": name}, dataset=name, loss="ce") for name in ("鳥", "魚")]
+    assert len(set(re.findall(r"\\label\{([a-z0-9:-]+)\}", latex_export(sections(twins))))) == 2
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex, with booktabs and graphicx")
+def test_the_latex_compiles_and_its_labels_resolve(tmp_path):
+    noted = row(1, 9, {"run_notes": "gamma prunes 100% of [them]"}, dataset="cifar100", gamma="2/K")
+    latex = latex_export(sections([*ROWS, *ODD_ROWS, noted]))
+    (tmp_path / "table.tex").write_text(latex, encoding="utf-8")
+    preamble = latex.splitlines()[0].removeprefix("% Needs ")
+    paper = rf"\documentclass{{article}}{preamble}\begin{{document}}\input{{table}}\end{{document}}"
+    (tmp_path / "paper.tex").write_text(paper)
+    command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-draftmode", "paper.tex"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, errors="replace")
+    assert done.returncode == 0, done.stdout
+    assert re.findall(r"\\newlabel\{tab:.+?\}\{\{(\d)\}", (tmp_path / "paper.aux").read_text()) == list("123")
+
+
+def test_the_names_of_the_rows_are_explained():
+    def explained(rows):
+        return [name for name, _ in lines(parsed(names_table(sections(rows))))[1:]]
+
+    assert explained([row(50, 1, hierarchy="weak"), row(50, 1, loss="ce")]) == ["cHPS", "CE", "weak"]
+    # The paper's own table is shown beside these.
+    assert explained(ROWS) == ["cHPS", "HPS", "HBL", "CE", "full", "weak", "uniform"]
+    every = [row(50, 1, loss=name) for name in LOSSES] + [row(50, 1, hierarchy=name) for name in PLACEMENTS]
+    assert explained(every) == [*(entry.label for entry in LOSSES.values()), *PLACEMENTS]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [row(50, 1, loss=loss) for loss in ("chps", "ce", "soft", "hxe")],
+        [row(50, 1, dim=dim) for dim in range(2, 16)],
+        [row(50, 1, hierarchy=name, dim=dim) for name in PLACEMENTS for dim in (8, 16, 64)],
+    ],
+)
+def test_no_two_rows_of_a_plot_share_a_colour(rows):
+    (legend,) = against_shots(sections(rows)[0]).legends
+    colours = [handle.get_color() for handle in legend.legend_handles]
+    assert len(colours) == len(rows)
+    assert min(math.dist(*pair) for pair in combinations(colours, 2)) > 0.2
+
+
 def test_the_report_of_an_unfinished_sweep(tmp_path):
     folder = tmp_path / "my sweep $x"
     stored(folder, [*ROWS, *ODD_ROWS])
@@ -143,6 +198,7 @@ def test_the_report_of_an_unfinished_sweep(tmp_path):
     fetched = [tag["src"] for tag in page(src=True)] + [tag["href"] for tag in page("link", rel="stylesheet")]
     for address in [*fetched, "table.tex", "table.csv"]:
         assert (index.parent / address.partition("?")[0]).is_file(), address
+    assert "thebe" not in html and "The names of the rows" in page.text
     assert not page(class_="stream") and not re.search(rf"hproto-report-|{re.escape(sys.prefix)}", html)
 
 
