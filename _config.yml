@@ -39,6 +39,7 @@ sphinx:
       - sphinx_multitoc_numbering
       - book.extensions.downloads
       - book.extensions.execution
+      - book.extensions.search
     nb_custom_formats:
       .py: [book.extensions.pages.read_page, {}]
     nb_execution_raise_on_error: true
@@ -54,6 +55,8 @@ sphinx:
       figure: Figure %s # "Fig." is kept for the paper's own.
     html_static_path: [book/_static]
     html_css_files: [book.css]
+    html_js_files: [downloads.js, figures.js]
+    html_show_search_summary: false # _static/search.js writes them.
     html_show_copyright: false
     html_theme_options:
       navbar_persistent: [] # Without this there are two search boxes, and the sidebar's button is dead.

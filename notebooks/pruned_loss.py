@@ -375,7 +375,9 @@ plt.show()
 
 # %% [markdown] tags=["solution"]
 # **Solution.** The cat and the dog are likelier than chance, and the trout stays because it is the true
-# class. The loss is $-\log\bigl(2.718 / (2.718 + 6.463 + 7.389)\bigr) = 1.81$.
+# class. The loss is
+#
+# $$-\log \frac{2.718}{2.718 + 6.463 + 7.389} = 1.81.$$
 #
 # Dropping the 1 divides every exponential by $e$, which cancels in both $p$ and Eq. 3. Nothing changes, and
 # hproto leaves it out.

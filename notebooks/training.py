@@ -377,8 +377,12 @@ check(mirror_half)
 
 # %% [markdown] tags=["exercise"]
 # **Exercise 4.4 (Prune all but one).** Take pruning to its limit, and let only the likeliest wrong class
-# push: $L = \max\bigl(0,\; 0.5 + \max_{j \ne k} \cos(f, \pi_j) - \cos(f, \pi_k)\bigr)$. Implement this
-# loss. Once it passes, train with `hproto.run(**given, loss=margin_loss, out=folder / "margin")`.
+# push. With $c_j = \cos(f, \pi_j)$, that is
+#
+# $$L = \max\bigl(0,\; 0.5 + \max_{j \ne k} c_j - c_k\bigr).$$
+#
+# Implement this loss. Once it passes, train with
+# `hproto.run(**given, loss=margin_loss, out=folder / "margin")`.
 
 
 # %% tags=["exercise"]

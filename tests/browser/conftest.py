@@ -58,7 +58,13 @@ def page(browser, site, faults):
             faults.append(f"{response.status}: {response.url}")
 
     with browser.new_context(base_url=site, viewport={"width": 1366, "height": 900}) as context:
-        context.route(lambda url: not url.startswith(site), block)
+        context.route(lambda url: not url.startswith((site, "file:", "blob:")), block)
         context.on("response", answered)
         context.on("weberror", lambda error: faults.append(f"script error: {error.error}"))
         yield context.new_page()
+
+
+@pytest.fixture(params=["served", "from disk"])
+def root(request, site, html):
+    """The book's address on the server, and then as a folder opened with file://."""
+    return site if request.param == "served" else f"{html.as_uri()}/"

@@ -5,6 +5,7 @@ from functools import cache
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+import jupytext
 import nbformat
 import pytest
 import yaml
@@ -16,6 +17,19 @@ from book.extensions.plain import ROOT
 TOC = yaml.safe_load((ROOT / "_toc.yml").read_bytes())
 SOURCES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]
 PHONE = {"width": 360, "height": 740}
+# Each formula with a part that lies past an edge, once the boxes around it are scrolled as far as they go.
+CUT_OFF_MATH = """() => [...document.querySelectorAll("article mjx-math")].filter((math) => {
+  const parts = [math, ...math.querySelectorAll("mjx-c")].map((part) => part.getBoundingClientRect());
+  let left = Math.min(...parts.map((part) => part.left));
+  let right = Math.max(...parts.map((part) => part.right));
+  for (let box = math.parentElement; box !== document.body; box = box.parentElement) {
+    const overflow = getComputedStyle(box).overflowX, edges = box.getBoundingClientRect();
+    if (overflow === "visible" || !box.clientWidth) continue;
+    if (overflow === "auto" || overflow === "scroll") right -= box.scrollWidth - box.clientWidth;
+    if (left < edges.left - 1 || right > edges.right + 1) return true;
+  }
+  return right > innerWidth;
+}).map((math) => math.parentElement.textContent)"""
 RAW_MYST = r"\{[a-z][a-z:-]*\}`|```\{"
 
 expect.set_options(timeout=30_000)
@@ -39,7 +53,25 @@ def test_math_and_images_show_and_fit_a_phone(page, source):
     for width, alt in page.evaluate("[...document.images].map(image => [image.naturalWidth, image.alt])"):
         assert width > 0
         assert alt and "_images/" not in alt
+    page.evaluate(
+        "document.querySelectorAll('.toggle-hidden > .admonition-title').forEach((bar) => bar.click())"
+    )
+    expect(page.locator(".admonition.toggle-hidden")).to_have_count(0)
+    page.evaluate("document.fonts.ready")
+    assert page.evaluate(CUT_OFF_MATH) == []
     assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+
+
+def test_a_formula_longer_than_the_line_breaks_and_would_be_noticed_if_it_did_not(page):
+    page.set_viewport_size(PHONE)
+    page.goto("notebooks/training.html")
+    expect(page.locator("article .math:not(:has(mjx-container))")).to_have_count(0)
+    formula = rf'<span class="math">\({" + ".join("abcdefghijklmnopqrstuvwxyz")}\)</span>'
+    page.locator("#exercise-4-4 p").last.evaluate("(text, formula) => text.innerHTML = formula", formula)
+    page.evaluate("MathJax.typesetPromise()")
+    assert page.evaluate(CUT_OFF_MATH) == []
+    page.add_style_tag(content="mjx-math { white-space: nowrap !important; }")
+    assert any(cut.endswith("y+z") for cut in page.evaluate(CUT_OFF_MATH))
 
 
 @pytest.mark.parametrize("source", SOURCES)
@@ -82,8 +114,10 @@ def test_a_chapter_downloads_as_a_notebook_and_as_a_script(html, source):
     file = html / address(source)
     offered = [file.parent / link["href"] for link in parsed(file).select(".dropdown-download-buttons a")]
     downloads = {download.suffix: download for download in offered}
-    assert downloads[".py"].read_bytes() == (ROOT / source).read_bytes()
+    note, *cells = jupytext.read(downloads[".py"]).cells
+    assert [cell.source for cell in cells] == [cell.source for cell in jupytext.read(ROOT / source).cells]
     notebook = nbformat.read(downloads[".ipynb"], as_version=4)
+    assert notebook.cells[0].source == note.source and re.search("pip install|needs a clone", note.source)
     nbformat.validate(notebook)
     assert any(cell.get("outputs") for cell in notebook.cells)
     assert not any(
