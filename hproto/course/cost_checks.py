@@ -29,7 +29,8 @@ def check_edges_between(answer: Answer) -> None:
         result = answer(parents, tree.classes[first], tree.classes[second])
         expect(result, cost[first, second], case, hint="The two leaves may lie at different depths.")
     for seed, size in enumerate((4, 9, 20)):
-        choose, above = random.Random(seed).choice, {"top": ("top",)}
+        choose = random.Random(seed).choice
+        above: dict[str, tuple[str, ...]] = {"top": ("top",)}
         for node in map(str, range(size)):
             above[node] = (*choose(list(above.values())), node)
         parents = {node: path[-2] for node, path in above.items() if len(path) > 1}

@@ -60,7 +60,8 @@ def _call(answer: Any, arguments: tuple[Any, ...]) -> tuple[Any, Tensor | None]:
     result = guarded(answer)(*arguments)
     if _needs_gradient(arguments[0]) and _needs_gradient(result):
         return result.detach(), torch.autograd.grad(result, arguments[0], materialize_grads=True)[0]
-    return result, None
+    # The marker does not know a named tuple that the notebook defines.
+    return tuple(result) if isinstance(result, tuple) else result, None
 
 
 def _end_with_parent() -> None:

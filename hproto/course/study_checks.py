@@ -10,8 +10,11 @@ from scipy.special import stdtrit
 from hproto.course.cases import random_cases
 from hproto.course.checking import Answer, expect, require
 
+# A grid, its runs, and the advice for an answer that gives others.
+Crossing = tuple[dict[str, Any], list[dict[str, Any]], str]
 
-def _random_grid(size: int) -> tuple[dict[str, Any], list[dict[str, Any]], str]:
+
+def _random_grid(size: int) -> Crossing:
     chance = random.Random(size)
     grid = {name: chance.sample(range(10), chance.randint(2, 3)) for name in "abcd"[:size]}
     runs = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
@@ -21,12 +24,13 @@ def _random_grid(size: int) -> tuple[dict[str, Any], list[dict[str, Any]], str]:
 def check_cross_grid(answer: Answer) -> None:
     """Lists are crossed, and anything else is one value."""
     crossed = [{"shots": shots, "seed": seed} for shots in (5, 10) for seed in (0, 1, 2)]
-    for grid, right, advice in (
+    cases: list[Crossing] = [
         ({"shots": [5, 10], "seed": [0, 1, 2]}, crossed, "Every value goes with every other."),
         ({"loss": "hps", "seed": [0]}, [{"loss": "hps", "seed": 0}], "A string is one value, not a list."),
         ({"shots": 5, "seed": [0]}, [{"shots": 5, "seed": 0}], "A number is one value."),
         *map(_random_grid, (1, 2, 3, 4)),
-    ):
+    ]
+    for grid, right, advice in cases:
         runs = answer(grid)
         require(isinstance(runs, list), f"returns a {type(runs).__name__}, where a list is expected.")
         require(

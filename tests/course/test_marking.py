@@ -58,6 +58,8 @@ def folder(tmp_path_factory):
         "def keep_mask(scores, labels, gamma): ...",
         *solutions("pruned_loss"),
         *solutions("experiments"),
+        "import collections\nEnds, plain = collections.namedtuple('Ends', 'low high'), paired_interval\n"
+        "def paired_interval(*scores):\n    return Ends(*plain(*scores))",
         *solutions("training"),
         "right = margin_loss\n"
         "def margin_loss(embeddings, *others):\n"
