@@ -22,6 +22,7 @@ from typing import Any
 import psutil
 import torch
 from torch import Tensor
+from tqdm import tqdm
 
 from hproto.course import CHECKS
 from hproto.course.checking import Mistake, guarded
@@ -73,6 +74,7 @@ def _end_with_parent() -> None:
 def _serve(connection: Connection, folder: str) -> None:
     """Answer the marker's requests, in an empty working folder and with all output discarded."""
     threading.Thread(target=_end_with_parent, daemon=True).start()
+    tqdm.set_lock(threading.RLock())  # Its own lock is a semaphore, which a killed process would leak.
     os.chdir(folder)
     os.environ.update(MPLBACKEND="agg", TMPDIR=folder)
     for stream in (1, 2):

@@ -19,7 +19,7 @@ SOURCES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter i
 PHONE = {"width": 360, "height": 740}
 # Each formula with a part that lies past an edge, once the boxes around it are scrolled as far as they go.
 CUT_OFF_MATH = """() => [...document.querySelectorAll("article mjx-math")].filter((math) => {
-  const parts = [math, ...math.querySelectorAll("mjx-c")].map((part) => part.getBoundingClientRect());
+  const parts = [...math.querySelectorAll("mjx-c")].map((part) => part.getBoundingClientRect());
   let left = Math.min(...parts.map((part) => part.left));
   let right = Math.max(...parts.map((part) => part.right));
   for (let box = math.parentElement; box !== document.body; box = box.parentElement) {
