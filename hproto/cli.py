@@ -50,6 +50,9 @@ A model from hproto fit adds three more:
   familiar     False if the image is unlike the training photos; then trust no other column
 
   hproto predict model new_photos > predictions.csv"""
+MARK_HELP = """\
+This runs the students' code with your rights, and is no sandbox. Use an account or a
+machine that holds nothing of value."""
 
 
 def _say(message: object) -> None:
@@ -160,6 +163,15 @@ def _predict(given: argparse.Namespace) -> int:
     return 0
 
 
+def _mark(given: argparse.Namespace) -> int:
+    from hproto.course.marking import mark_folder
+
+    _say(f"running the students' code in {given.folder}")
+    mark_folder(given.folder, given.out, given.limit, _say)
+    print(f"The marks are in {given.out}")
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="hproto", description=ABOUT)
     parser.add_argument("--version", action="version", version=f"hproto {__version__}")
@@ -211,6 +223,11 @@ def _parser() -> argparse.ArgumentParser:
     add("--confidence", type=float, default=0.9, help="that an answer must reach (default: 0.9)")
     add("--top", type=int, default=1, metavar="K", help="give K guesses, in columns class_2, score_2, ...")
     add("--device", help="auto (default), cpu, cuda, cuda:N or mps")
+
+    add = command("mark", _mark, "mark the course's coding exercises in handed-in notebooks", MARK_HELP)
+    add("folder", type=_path, metavar="FOLDER", help="searched for .ipynb files at any depth")
+    add("--out", type=_path, required=True, metavar="FILE.csv", help="gets a row for each notebook")
+    add("--limit", type=float, default=600, metavar="SECONDS", help="for each notebook (default: 600)")
     return parser
 
 

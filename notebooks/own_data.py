@@ -210,7 +210,7 @@ glue("groceries", float(means.loc["accuracy", "Groceries, 5"]), display=False)
 lines = [
     [label, *(format(mean, form) for mean in means.loc[name])] for name, (label, form) in MEASURES.items()
 ]
-note = "Means of five draws. The calibration error is the mean gap between probability and accuracy, from 0 to 1."
+note = "Means of five draws. The calibration error, from 0 to 1, is how far probability is from accuracy."
 Table("The probe, by photos per class", ["", *CELLS], [lines], note)
 
 # %% [markdown]
@@ -283,6 +283,9 @@ Table("The probe minus other heads", ["Minus", *CELLS], groups, note)
 # hproto report study
 # ```
 #
+# Its [paired intervals](experiments.py#is-the-difference-real) tell a difference from luck. While you are
+# still choosing settings, add `evaluation: validation`, and keep the test photos for the end.
+#
 # ### What "familiar" catches
 #
 # **It catches a photo of something quite different, and misses most new classes of a familiar kind.**
@@ -299,7 +302,7 @@ GIVEN = {
     "new_products": "Products that it has not learned",
 }
 lines = [[label, *(f"{share:.1f}" for share in familiar[name])] for name, label in GIVEN.items()]
-note = "Means of five draws, from python -m benchmarks.familiar. For the last line, every ninth product is left out."
+note = "Means of five draws, by benchmarks/familiar.py. The last line leaves out every ninth product."
 Table(
     "Test photos that a probe of groceries calls familiar (%)",
     ["Photos of", *(f"{shots} per class" for shots in familiar.index)],
@@ -340,5 +343,5 @@ result_tables.results_table(birds.sections[0], "accuracy")
 # - A folder for each class and, if you have one, a tree are the whole input.
 # - Use `answer` where a wrong class costs more than a vague one, and check `familiar` first.
 # - The tree buys milder mistakes and coarser answers, and little accuracy.
-# - To use the prototypes in a training loop of your own, see [`hproto prototypes`](../book/manual/sweeps.md)
+# - To use the prototypes in a training loop of your own, see [`hproto prototypes`](../book/manual/sweeps.md#hproto-prototypes)
 #   and the [losses](../book/api.md#losses).

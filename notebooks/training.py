@@ -55,7 +55,8 @@ figures.use_style()
 #
 # The paper draws 10 to 30 training images per class at random, trains on them from scratch, and scores the
 # network on the whole test set. We do the same with the 8 × 8 digits that come with scikit-learn, and the
-# [tree of digits](cost_matrices.py) from the first chapter. An `Experiment` makes the draw.
+# [tree of digits](cost_matrices.py#the-tree-of-digits-or-your-own) from the first chapter. An `Experiment`
+# makes the draw.
 
 # %%
 given = {"dataset": "digits", "shots": shots, "hierarchy": hierarchy, "seed": seed}
@@ -387,8 +388,12 @@ check(mirror_half)
 
 # %% [markdown] tags=["exercise"]
 # **Exercise 4.4 (Prune all but one).** Take pruning to its limit, and let only the likeliest wrong class
-# push: $L = \max\bigl(0,\; 0.5 + \max_{j \ne k} \cos(f, \pi_j) - \cos(f, \pi_k)\bigr)$. Implement this
-# loss. Once it passes, train with `hproto.run(**given, loss=margin_loss, out=folder / "margin")`.
+# push. With $c_j = \cos(f, \pi_j)$, that is
+#
+# $$L = \max\bigl(0,\; 0.5 + \max_{j \ne k} c_j - c_k\bigr).$$
+#
+# Implement this loss. Once it passes, train with
+# `hproto.run(**given, loss=margin_loss, out=folder / "margin")`.
 
 
 # %% tags=["exercise"]

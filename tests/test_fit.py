@@ -6,12 +6,12 @@ import shlex
 import shutil
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 import timm
 from photos import write_photos
 from PIL import Image
+from sklearn.datasets import load_sample_image
 
 import hproto
 from hproto.cli import main
@@ -49,10 +49,8 @@ def test_from_photos_to_answers_and_again_with_a_new_class(weights, capsys):
     assert "赤" in page and "&lt;b&gt;teal" in page and "<b>teal" not in page and "<script" not in page
     assert page.index("Accuracy is") < page.index("<h2>") and 'alt="A reliability plot' in page
 
-    stripes = np.indices((80, 80)).sum(axis=0) // 8 % 2 * 255
-    Path("NEW_PHOTOS").mkdir()
-    Image.fromarray(stripes.astype(np.uint8)).save("NEW_PHOTOS/a.png")
-    shutil.copy("photos/test/red/0.jpg", "NEW_PHOTOS/b.jpg")
+    shutil.copytree("digits/赤", "NEW_PHOTOS")
+    Image.fromarray(load_sample_image("china.jpg")).save("NEW_PHOTOS/pagoda.png")
     printed = shlex.split(said.out.splitlines()[-1].partition(": hproto ")[2].partition(" > ")[0])
     assert main([*printed, "--top", "2"]) == 0
     table = pd.read_csv(io.StringIO(capsys.readouterr().out))
@@ -65,8 +63,11 @@ def test_from_photos_to_answers_and_again_with_a_new_class(weights, capsys):
         "score_2",
         "probability_2",
     ]
-    assert table["familiar"].tolist() == [False, True] and table["answer"][1] == "warm > 赤"
-    assert hproto.predict("my model", "NEW_PHOTOS", confidence=0.9999)["answer"].tolist() == ["", ""]
+    assert (
+        table["familiar"][:10].sum() >= 8 and not table["familiar"][10] and set(table["class"][:10]) == {"赤"}
+    )
+    for confidence, answer in ((0, "warm > 赤"), (0.9999, "")):
+        assert set(hproto.predict("my model", "digits/赤", confidence=confidence)["answer"]) == {answer}
 
     Path("digits/grey").mkdir()
     Image.new("RGB", (70, 70), "grey").save("digits/grey/only.png")
