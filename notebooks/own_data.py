@@ -343,5 +343,5 @@ result_tables.results_table(birds.sections[0], "accuracy")
 # - A folder for each class and, if you have one, a tree are the whole input.
 # - Use `answer` where a wrong class costs more than a vague one, and check `familiar` first.
 # - The tree buys milder mistakes and coarser answers, and little accuracy.
-# - To use the prototypes in a training loop of your own, see [`hproto prototypes`](../book/manual/sweeps.md#hproto-prototypes)
-#   and the [losses](../book/api.md#losses).
+# - To use the prototypes in a training loop of your own, see
+#   [`hproto prototypes`](../book/manual/sweeps.md#hproto-prototypes) and the [losses](../book/api.md#losses).

@@ -78,9 +78,8 @@ def test_from_photos_to_answers_and_again_with_a_new_class(weights, capsys):
     )
     assert hproto.predict("my model", Image.new("RGB", (90, 60), (120, 120, 120)))["class"][0] == "grey"
     (earlier,) = Path("my model/earlier").iterdir()
-    assert (earlier / "report.html").read_text(encoding="utf-8") == page and len(
-        hproto.predict(earlier, "NEW_PHOTOS")
-    ) == 2
+    assert (earlier / "report.html").read_text(encoding="utf-8") == page
+    assert len(hproto.predict(earlier, "NEW_PHOTOS")) == 11
 
     before = {file: file.read_bytes() for file in Path("my model").glob("*.*")}
     Path("digits/grey/torn.jpg").write_bytes(b"no photo")
