@@ -2,6 +2,7 @@
 
 import io
 import re
+import shutil
 import sys
 import warnings
 from collections.abc import Mapping
@@ -15,14 +16,23 @@ import torch
 from tqdm import tqdm
 
 from hproto._support.bundled import notebook_source
-from hproto._support.files import atomic
-from hproto.experiment.records import REPORT, Record, read_record, record_in
+from hproto.experiment.records import (
+    HELD_OUT,
+    RECORD,
+    REPORT,
+    WEIGHTS,
+    Record,
+    read_record,
+    record_in,
+    set_aside,
+)
 from hproto.notebook_page import render
 from hproto.settings import Settings
 from hproto.sweep.kernels import KERNEL_DIED, NOTEBOOK, kernel_pool, run_notebook
 from hproto.training.features import FEATURES_LINE
 
-DEFAULTS = {"recipe": "probe", "shots": "all", "reuse": True}
+DEFAULTS = {"recipe": "probe", "shots": "all"}
+STAGED = ".fitting"
 BAR = "{desc} {n_fmt}/{total_fmt} |{bar}| {elapsed} spent, {remaining} left"
 COUNTED = re.compile(rf"^({FEATURES_LINE}|epoch) (\d+)/(\d+)", re.MULTILINE)
 
@@ -47,36 +57,46 @@ class _Progress(io.StringIO):
         self.bar = None
 
 
-def fit(parameters: Mapping[str, Any], folder: Path) -> Record:
-    """Run the experiment notebook into ``folder``, add ``report.html``, and return the run's record.
-
-    A fit that fails leaves a run that is already there as it was.
-
-    Raises:
-        ValueError: With the cause of failure.
-    """
-    given = {"threads": torch.get_num_threads(), **DEFAULTS, **parameters, "out": str(folder.absolute())}
-    settings = Settings.parse(given)
-    if not record_in(folder) and (taken := [name for name in (REPORT, NOTEBOOK) if (folder / name).exists()]):
-        raise ValueError(
-            f"{folder / taken[0]} is not from a finished run, and would be lost; use another --out"
-        )
-    print(f"Checking the photos, and loading {settings.backbone or 'the network'}", file=sys.stderr)
+def _execute(settings: Settings) -> nbformat.NotebookNode:
+    """The executed experiment notebook."""
     notebook, progress = jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb"), _Progress()
     with TemporaryDirectory(prefix="hproto-fit-") as scratch, kernel_pool(1) as (pool, lifeline):
+        running = pool.submit(run_notebook, notebook, settings, Path(scratch), lifeline, {}, None, progress)
         try:
-            cause = pool.submit(
-                run_notebook, notebook, settings, Path(scratch), lifeline, {}, None, progress
-            ).result()
+            cause = running.result()
         finally:
             progress.end_bar()
         if cause:
             raise ValueError(KERNEL_DIED if KERNEL_DIED in cause else cause.removeprefix("ValueError: "))
-        executed = nbformat.read(Path(scratch, NOTEBOOK), as_version=4)
+        return nbformat.read(Path(scratch, NOTEBOOK), as_version=4)
+
+
+def fit(parameters: Mapping[str, Any], folder: Path) -> Record:
+    """Run the experiment notebook into ``folder``, add ``report.html``, and return the run's record.
+
+    The new run is made in a hidden folder, so one that is already there stays until the new one is whole.
+
+    Raises:
+        ValueError: With the cause of failure.
+    """
+    staged, names = folder.absolute() / STAGED, (NOTEBOOK, REPORT, HELD_OUT, WEIGHTS, RECORD)
+    settings = Settings.parse({"threads": torch.get_num_threads(), **DEFAULTS, **parameters, "out": staged})
+    if not record_in(folder) and (taken := [name for name in names if (folder / name).exists()]):
+        raise ValueError(
+            f"{folder / taken[0]} is not from a finished run, and would be lost; use another --out"
+        )
+    network = (
+        f"{settings.backbone}, which is downloaded the first time" if settings.backbone else "the network"
+    )
+    print(f"Checking the photos, and loading {network}", file=sys.stderr)
+    executed = _execute(settings)
     title = f"Lab report: {Path(settings.dataset).resolve().name}"
     for name, text in ((NOTEBOOK, nbformat.writes(executed)), (REPORT, render(executed, title))):
-        with atomic(folder / name) as partial:
-            partial.write_text(text, encoding="utf-8", errors="replace")
+        (staged / name).write_text(text, encoding="utf-8", errors="replace")
+    set_aside(folder, NOTEBOOK)
+    for name in names:
+        (staged / name).replace(folder / name)
+    shutil.rmtree(staged)
     record = read_record(folder)
     for note in record["notes"]:
         warnings.warn(note, stacklevel=1)

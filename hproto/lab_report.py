@@ -12,7 +12,6 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import pandas as pd
-import torch
 from matplotlib.figure import Figure
 from PIL import Image
 from torch import Tensor
@@ -25,10 +24,10 @@ from hproto.figures import PALETTE
 from hproto.images import Sample, View
 from hproto.images.decoding import decode
 from hproto.markup import Cell, Line, Table
-from hproto.metrics import reliability
+from hproto.metrics import METRICS, reliability
 
 THUMBNAIL = 144
-CONFIDENCES = (0.5, 0.6, 0.7, 0.8, CONFIDENCE, 0.95, 0.99)
+CONFIDENCES = (0.5, 0.7, 0.8, CONFIDENCE, 0.95, 0.99)
 STYLE = """<style>
 .hproto-photos { display: flex; flex-wrap: wrap; gap: 1em; margin: .5em 0 1em; font-size: .85rem;
   line-height: 1.3; overflow-wrap: anywhere; }
@@ -125,24 +124,38 @@ def class_accuracies(plan: Plan, predictions: pd.DataFrame) -> Table:
     return Table("Accuracy for each class", header, [lines])
 
 
-def trust_in_answers(predictions: Predictions, labels: Tensor) -> Figure:
-    """A probe's reliability plot, and how often its answers are right against how specific they are."""
-    assert predictions.probabilities is not None and predictions.hedges
-    figure, (left, right) = plt.subplots(1, 2, figsize=(7.4, 3.4))
+def reliability_plot(predictions: Predictions, labels: Tensor) -> Figure:
+    """A probe's accuracy against the probability that it stated."""
+    assert predictions.probabilities is not None
+    figure, axes = plt.subplots(figsize=(4.4, 3.4))
     counts, stated, found = reliability(predictions.probabilities[:, 0], predictions.ranked[:, 0] == labels)
-    left.plot([0, 100], [0, 100], color=PALETTE[7], linestyle="--", label="calibrated")
-    left.scatter(100 * stated, 100 * found, 15 + 300 * counts / counts.sum(), label="held-out images")
-    left.set(xlabel="probability of the predicted class (%)", ylabel="predictions that are right (%)")
-    left.legend(loc="upper left", markerscale=0.5)
-
-    shares = [predictions.hedges.shares(labels, confidence) for confidence in CONFIDENCES]
-    points = torch.tensor([[share["exact"], share["right"]] for share in shares])
-    right.plot(*points.T, marker="o")
-    for point, confidence in dict(zip(map(tuple, points.tolist()), CONFIDENCES, strict=True)).items():
-        right.annotate(f"{confidence:g}", point, xytext=(4, 4), textcoords="offset points")
-    right.set(xlabel="answers that name a class (%)", ylabel="answers that are right (%)")
-    right.margins(0.12)
+    axes.plot([0, 100], [0, 100], color=PALETTE[7], linestyle="--")
+    axes.scatter(100 * stated, 100 * found, 15 + 300 * counts / counts.sum())
+    axes.set(xlabel="probability of the predicted class (%)", ylabel="predictions that are right (%)")
     return figure
+
+
+def answers_plot(predictions: Predictions, labels: Tensor) -> Figure:
+    """How often a probe's answers are right against how specific they are, at several confidences."""
+    assert predictions.hedges
+    figure, axes = plt.subplots(figsize=(4.4, 3.4))
+    shares = [predictions.hedges.shares(labels, confidence) for confidence in CONFIDENCES]
+    exact, right = ([share[name] for share in shares] for name in ("exact", "right"))
+    axes.plot(exact, right, color=PALETTE[7], zorder=1)
+    for confidence, *point, marker in zip(CONFIDENCES, exact, right, "v^soDP", strict=True):
+        axes.scatter(*point, s=50, marker=marker, label=f"{confidence:g}")
+    axes.set(xlabel="answers that name a class (%)", ylabel="answers that are right (%)")
+    figure.legend(title="confidence", loc="outside right upper", frameon=False)
+    return figure
+
+
+def metrics_table(record: Record) -> Table:
+    """A run's metrics, each with its name in the record."""
+    lines: list[Line] = []
+    for name, value in record["metrics"].items():
+        label = METRICS[name].label if name in METRICS else f"accuracy at level {name.rpartition('_')[2]} (%)"
+        lines.append([label, f"{value:.3f}", name])
+    return Table("On the held-out images", ["Metric", "Value", "In the record"], [lines])
 
 
 def findings(record: Record) -> list[str]:

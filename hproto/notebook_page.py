@@ -7,7 +7,8 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from nbformat import NotebookNode
 
-FIRST, LEFT_OUT = "report-first", "not-in-report"  # Tags of cells.
+# Tags of cells. The page has the summary, then the cells from the start on, and then those before the start.
+SUMMARY, START, LEFT_OUT = "report-summary", "report-start", "not-in-report"
 ALT = re.compile(r"<!-- alt: (.+?) -->", re.DOTALL)
 PAGE = """<!doctype html>
 <html lang="en"><head><meta charset="utf-8">
@@ -42,8 +43,9 @@ def _output(output: NotebookNode, alt: str) -> str:
 def render(notebook: NotebookNode, title: str) -> str:
     """The page. A caption is shown only under a cell that has output."""
     markdown, shown = MarkdownIt(), ""
-    first: list[str] = []
+    summary: list[str] = []
     rest: list[str] = []
+    start = 0
     for cell, following in pairwise([*notebook.cells, NotebookNode()]):
         tags = cell.metadata.get("tags", [])
         if LEFT_OUT in tags or ("caption" in tags and not shown):
@@ -55,5 +57,6 @@ def render(notebook: NotebookNode, title: str) -> str:
             shown = markdown.render(cell.source)
         for style in {"caption", "scroll-output"}.intersection(tags):
             shown = f'<div class="{style}">{shown}</div>'
-        (first if FIRST in tags else rest).append(shown)
-    return PAGE.format(title=escape(title), body="\n".join([*first, *rest]))
+        start = len(rest) if START in tags else start
+        (summary if SUMMARY in tags else rest).append(shown)
+    return PAGE.format(title=escape(title), body="\n".join([*summary, *rest[start:], *rest[:start]]))

@@ -19,7 +19,7 @@ WARM_UP = 0.1
 GENTLE_AREA = 0.8
 PROBE_BACKBONE = "vit_small_patch16_224.augreg_in21k"
 # For fine-tuning a network with layer norm, such as a transformer, which the usual rate would unsettle.
-LAYER_NORM_RATE = 1e-4
+LAYER_NORM_RATE = 3e-4
 # The keys under which a record holds these fields.
 RECORD_KEYS = {
     "normalisation": "colours",

@@ -67,7 +67,6 @@ out = None  # the run's folder; by default one under runs/
 from functools import partial
 
 import matplotlib.pyplot as plt
-import pandas as pd
 from IPython.display import display
 
 import hproto
@@ -88,7 +87,7 @@ if members := plan.recipe.members:
 # ## The draw
 #
 # The seed and the images' content decide which few are drawn, so every method with this seed sees the same
-# ones. These are the first of the first classes, as the network gets them before augmentation.
+# ones. These are the first of the first classes, cut and scaled as for the network.
 
 # %%
 print(f"{len(plan.drawn):,} images of {len(plan.tree.classes):,} classes are drawn for training.")
@@ -145,7 +144,9 @@ if is_probe:
     )
     if count := fitted["left_out"]:
         print(f"Of {count:,} training images, each left out in turn, {fitted['accuracy']:.1f}% are right.")
-else:
+
+# %%
+if not is_probe:
     figures.learning_curves(history)
     plt.show()
 
@@ -153,28 +154,15 @@ else:
 # The run's history, measured on the training images.
 # <!-- alt: Training loss, training accuracy and surviving prototypes against the epoch. -->
 
-# %% [markdown]
-# ## Where the mistakes fall
+# %% [markdown] tags=["report-start"]
+# ## The worst mistakes
 #
-# The held-out images are used once, after training. Guessing shows how many wrong classes lie at each
-# distance. A network whose mistakes follow the tree has fewer distant ones than that.
+# The held-out images are used once, after training. These mistakes are the farthest off in the tree and,
+# among those, the surest. Look here for wrong labels too.
 
 # %% tags=["not-in-report"]
 ranked, labels = experiment.evaluate(progress)
 predictions = experiment.held_out_table()
-
-# %%
-figures.mistakes_by_distance(ranked[:, 0], labels, experiment.cost)
-plt.show()
-
-# %% [markdown] tags=["caption"]
-# The mistakes by tree distance, beside those of guessing at random.
-# <!-- alt: Bars of the share of mistakes at each tree distance, beside random guessing. -->
-
-# %% [markdown]
-# ## The worst mistakes
-#
-# These are the farthest off in the tree and, among those, the surest. Look here for wrong labels too.
 
 # %%
 lab_report.worst_mistakes(plan, predictions)
@@ -192,34 +180,54 @@ if predictions["distance"].any():
 lab_report.class_accuracies(plan, predictions)
 
 # %% [markdown]
+# ## Where the mistakes fall
+#
+# Guessing shows how many wrong classes lie at each distance. A network whose mistakes follow the tree has
+# fewer distant ones than that.
+
+# %%
+figures.mistakes_by_distance(ranked[:, 0], labels, experiment.cost)
+plt.show()
+
+# %% [markdown] tags=["caption"]
+# The mistakes by tree distance, beside those of guessing at random.
+# <!-- alt: Bars of the share of mistakes at each tree distance, beside random guessing. -->
+
+# %% [markdown]
 # ## How far to trust it
 #
 # A probe states a probability for its prediction. It also gives an *answer*: the deepest group or class of
 # the tree that reaches a confidence of your choice. An answer is right if it is the true class or lies above
-# it, so an empty one is never wrong.
+# it, so an empty one is never wrong. Other recipes are not calibrated, and have nothing to show here.
 
 # %%
 if is_probe:
-    lab_report.trust_in_answers(experiment.predictions, labels)
+    lab_report.reliability_plot(experiment.predictions, labels)
     plt.show()
-else:
-    print("This recipe's scores are not calibrated, so it gives no answers.")
 
 # %% [markdown] tags=["caption"]
-# Left: points under the line are too sure of themselves; a point's area grows with its number of images.
-# Right: a higher confidence, written at each point, buys more right answers with less specific ones.
-# <!-- alt: A reliability plot, and the share of right answers against the share that name a class. -->
+# Under the line, the probe is too sure of itself. A point's area grows with its number of images.
+# <!-- alt: A reliability plot: accuracy against stated probability. -->
+
+# %%
+if is_probe:
+    lab_report.answers_plot(experiment.predictions, labels)
+    plt.show()
+
+# %% [markdown] tags=["caption"]
+# A higher confidence buys more right answers with less specific ones.
+# <!-- alt: The share of right answers against the share that name a class. -->
 
 # %% [markdown]
 # ## The record
 #
-# The run's folder now gets `weights.pt`, every held-out prediction in `held_out.csv` and, last of all,
-# `result.json`. Accuracies are percentages; level 1 is the coarsest level of the tree.
+# The run's folder gets `weights.pt`, every held-out prediction in `held_out.csv` and, last of all,
+# `result.json`. Level 1 is the coarsest level of the tree.
 
-# %% tags=["report-first"]
+# %% tags=["report-summary"]
 record = experiment.finish(experiment.measure(ranked, labels))
 print(*lab_report.findings(record), *(f"Note: {note}" for note in record["notes"]), sep="\n")
 
 # %%
 print(f"Run {record['run_id']} trained in {record['seconds']:.1f} s on {record['hardware']}.")
-pd.Series(record["metrics"], name="value").round(3).to_frame()
+lab_report.metrics_table(record)

@@ -17,7 +17,7 @@
 #
 # One command turns a folder of photos into a classifier that says how sure it is. When it cannot tell two
 # apples apart, it answers "some apple", and when a photo is of something else, it says that too. From five
-# photos of each of 81 groceries, it names {glue:text}`groceries:.0f`% of new photos rightly.
+# training photos of each of 81 groceries, it names {glue:text}`groceries:.0f`% of new ones rightly.
 #
 # ```bash
 # hproto fit photos --taxonomy tree.xlsx --out model

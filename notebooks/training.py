@@ -298,8 +298,8 @@ pd.DataFrame(work).round(1)
 #
 # ### The paper's runs
 #
-# This command runs one cell of the paper's Table 1, from the folder above `notebooks`. It downloads CIFAR-100 the
-# first time, and uses a GPU if it finds one.
+# This command runs one cell of the paper's Table 1, from the folder above `notebooks`. It downloads
+# CIFAR-100 the first time, and uses a GPU if it finds one.
 #
 # ```bash
 # papermill notebooks/experiment.ipynb out.ipynb \

@@ -74,7 +74,7 @@ def test_a_transformer_is_fine_tuned_more_gently_and_its_stored_runs_keep_their_
         return hproto.Experiment(hproto.Settings.parse(given)).plan
 
     vit = {"backbone": "vit_tiny_patch16_224"}
-    assert plan(**vit).recipe.learning_rate == plan(**vit).run.settings.learning_rate == 1e-4
+    assert plan(**vit).recipe.learning_rate == plan(**vit).run.settings.learning_rate == 3e-4
     assert plan(**vit, learning_rate=0.01).recipe.learning_rate == 0.01
     assert (plan(backbone=BACKBONE).recipe.learning_rate, plan(**vit, frozen=True).recipe.learning_rate) == (
         1e-3,

@@ -79,7 +79,7 @@ def test_from_photos_to_answers_and_again_with_a_new_class(weights, capsys):
     assert hproto.predict("my model", Image.new("RGB", (90, 60), (120, 120, 120)))["class"][0] == "grey"
     (earlier,) = Path("my model/earlier").iterdir()
     assert (earlier / "report.html").read_text(encoding="utf-8") == page
-    assert len(hproto.predict(earlier, "NEW_PHOTOS")) == 11
+    assert len(hproto.predict(earlier, "NEW_PHOTOS")) == 11 and (earlier / "experiment.ipynb").exists()
 
     before = {file: file.read_bytes() for file in Path("my model").glob("*.*")}
     Path("digits/grey/torn.jpg").write_bytes(b"no photo")
@@ -130,6 +130,14 @@ def test_a_bad_command_is_refused_before_anything_runs(more, message, capsys):
     Path("report.html").write_text("mine")
     assert main(["fit", "photos", "--out", "model", *more]) == 1
     assert message in capsys.readouterr().err and Path("report.html").read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["weights.pt", "held_out.csv"])
+def test_a_file_of_the_users_own_in_the_way_is_never_lost(name, capsys):
+    Path(name).write_text("mine")
+    assert main(["fit", "photos", "--out", "."]) == 1 and name in capsys.readouterr().err
+    hproto.run(epochs=1, hierarchy="frame", out=".", progress=None)
+    assert [file.read_text() for file in Path("earlier").glob(f"*/{name}")] == ["mine"]
 
 
 def test_the_probe_ignores_what_only_training_uses():

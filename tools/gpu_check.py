@@ -35,13 +35,15 @@ def parts(device: torch.device) -> dict[str, list[str]]:
     benchmark = ["-m", "benchmarks", "--made-up", "--device", str(device)]
     if device.type == "cpu":  # A rehearsal would spend its whole time on the full size.
         benchmark += ["--shots", "1", "--rounds", "1"]
-    return {
+    every = {
         "against the CPU": ["-m", "tools.against_cpu", str(device)],
         "CUDA tests": [*tests, "-k", "not graphed"],
         "benchmark": [*benchmark, "training"],
         "CUDA graph tests": [*tests, "-k", "graphed"],
         "CUDA graph benchmark": [*benchmark, "graph"],
     }
+    # A rehearsal starts even the parts that it will skip. On Apple's GPU, they must not count as passed.
+    return {name: part for name, part in every.items() if device.type != "mps" or "CUDA" not in name}
 
 
 def run_part(arguments: Sequence[str], seconds: float) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import re
 import warnings
 from itertools import count, groupby
 from pathlib import Path
+from tempfile import mkdtemp
 from typing import Any
 
 import torch
@@ -140,6 +141,12 @@ def write_run(folder: Path, record: Record, model: nn.Module, held_out: str | No
     """Store a finished run, with its held-out predictions as CSV. One already there is set aside."""
     text = json.dumps(record, indent=1, allow_nan=False)
     set_aside(folder)
+    if strays := [folder / name for name in (WEIGHTS, HELD_OUT) if (folder / name).exists()]:
+        # They are the user's own, or from a run that was cut off before its record.
+        (folder / EARLIER).mkdir(exist_ok=True)
+        aside = Path(mkdtemp(prefix="no-record-", dir=folder / EARLIER))
+        for file in strays:
+            file.replace(aside / file.name)
     save_tensors(folder / WEIGHTS, {name: values.cpu() for name, values in model.state_dict().items()})
     if held_out:
         with atomic(folder / HELD_OUT) as partial:

@@ -67,14 +67,31 @@ class Solution:
 Solutions = Iterator[Solution]
 
 
-class ScaledLogits(Loss):
-    """An output for each class, with the fitted ``scale`` that turns them into probabilities."""
+class Calibrated(Loss):
+    """A head whose probabilities are fitted.
+
+    Attributes:
+        scale: The factor before the softmax.
+        doubt: The share of the probability that is spread evenly, where there were few photos to go by.
+    """
 
     scale: Tensor
+    doubt: Tensor
+
+    def __init__(self, width: int, prototypes: Tensor | None = None) -> None:
+        super().__init__(width, prototypes)
+        self.register_buffer("scale", torch.ones(()))
+        self.register_buffer("doubt", torch.zeros(()))
+
+    def probabilities(self, scores: Tensor) -> Tensor:
+        return (1 - float(self.doubt)) * scores + float(self.doubt) / scores.shape[1]
+
+
+class ScaledLogits(Calibrated):
+    """A calibrated head with an output for each class."""
 
     def __init__(self, setup: Setup) -> None:
         super().__init__(len(setup.tree.paths))
-        self.register_buffer("scale", torch.ones(()))
 
     def logits(self, outputs: Tensor) -> Tensor:
         return self.scale * widen(outputs)

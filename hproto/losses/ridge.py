@@ -7,8 +7,8 @@ is compared with where each class's training photos land on average, and not wit
 import torch
 from torch import Tensor
 
-from hproto.losses.base import FixedPrototypes, LossEntry, Setup
-from hproto.losses.fitted import Problem, Solution, Solutions
+from hproto.losses.base import LossEntry, Setup
+from hproto.losses.fitted import Calibrated, Problem, Solution, Solutions
 from hproto.scores import cosines
 
 # As multiples of the features' total variance. The first is used where nothing can be left out.
@@ -16,22 +16,21 @@ from hproto.scores import cosines
 PENALTIES = (1.0, 0.3, 0.55, 1.8, 3.0, 10.0, 30.0)
 
 
-class Ridge(FixedPrototypes):
+class Ridge(Calibrated):
     """Its scores are the cosines to the K × n ``landings``, which ``scale`` turns into probabilities."""
 
     landings: Tensor
-    scale: Tensor
 
     def __init__(self, setup: Setup) -> None:
-        super().__init__(setup.prototypes)
-        self.register_buffer("landings", self.prototypes.clone())
-        self.register_buffer("scale", torch.ones(()))
+        assert setup.prototypes is not None
+        super().__init__(setup.prototypes.shape[1], setup.prototypes)
+        self.register_buffer("landings", setup.prototypes.clone())
 
     def scores(self, outputs: Tensor) -> Tensor:
         return cosines(outputs, self.landings)
 
     def probabilities(self, scores: Tensor) -> Tensor:
-        return (float(self.scale) * scores).softmax(dim=1)
+        return super().probabilities((float(self.scale) * scores).softmax(dim=1))
 
 
 def _cosines_to_moved(outputs: Tensor, landings: Tensor, pulls: Tensor, errors: Tensor) -> Tensor:
@@ -50,15 +49,18 @@ def solve(problem: Problem) -> Solutions:
     hat matrix. Any other output moves by its entries of the hat matrix times those errors.
     """
     assert problem.prototypes is not None
+    # Two opposite prototypes would put all outputs on a line, where every cosine is 1 or −1.
+    aims = problem.prototypes
+    aims = torch.eye(*aims.shape, dtype=aims.dtype) if len(aims) == 2 else aims
     labels, rows, counted = problem.labels, problem.left_out, problem.counted[:, :, None]
     weights, truth, count = problem.weights[:, None], labels[rows[:, 0]], len(labels)
-    means, target_mean = problem.class_sums / labels.bincount()[:, None], problem.prototypes.mean(dim=0)
+    means, target_mean = problem.class_sums / labels.bincount()[:, None], aims.mean(dim=0)
     centred = problem.features - means.mean(dim=0)
     spread, axes = torch.linalg.eigh(centred.T @ (weights * centred))
     # From here on, features are centred and turned to those axes.
     blocks, turned_means = centred[rows] @ axes, (means - means.mean(dim=0)) @ axes
-    moments = turned_means.T @ (problem.prototypes - target_mean) * count / len(means)
-    targets, share = problem.prototypes[truth], weights[rows] * counted
+    moments = turned_means.T @ (aims - target_mean) * count / len(means)
+    targets, share = aims[truth], weights[rows] * counted
     remaining = labels.bincount()[truth, None] - counted.sum(dim=1)
     for penalty in (multiple * max(float(spread.sum()) / count, 1e-12) for multiple in PENALTIES):
         inverse = 1 / (spread.clamp_min(0) + penalty)

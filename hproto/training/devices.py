@@ -49,7 +49,7 @@ def pick_device(
     """The device that a setting means. A GPU is taken only if a tiny pass there agrees with the CPU.
 
     ``auto`` tries each CUDA device, then MPS, then the CPU, and tells ``note`` of any that it passes over.
-    Taking a CUDA device makes cuDNN deterministic and turns TF32 off, for the whole process.
+    Trying a CUDA device makes cuDNN deterministic and turns TF32 off, for the whole process.
 
     Raises:
         ValueError: If the GPU that is named is missing or fails that test.
@@ -58,6 +58,8 @@ def pick_device(
     gpus += [torch.device("mps")] if torch.backends.mps.is_available() else []
     if name != "auto":
         gpus = [gpu for gpu in gpus if name in (gpu.type, str(gpu))]
+    if any(gpu.type == "cuda" for gpu in gpus):
+        _make_cuda_repeatable()
     gpu, faults = _first_working(gpus)
     if gpu is None and name not in ("auto", "cpu"):
         cause = "; ".join(faults) or "PyTorch finds no such GPU here"
@@ -67,8 +69,6 @@ def pick_device(
         note(f"{fault}. The device is {device} instead")
     if cuda_graph and device.type != "cuda":
         raise ValueError(f"cuda_graph needs a CUDA device, but the device is {device}")
-    if device.type == "cuda":
-        _make_cuda_repeatable()
     return device
 
 

@@ -20,7 +20,8 @@ ENOUGH_TO_CALIBRATE = 30
 SAME_SCENE = 0.5  # As a share of the usual cosine distance within a class.
 LONGEST_BURST = 8
 COSINES_AT_ONCE = 2**21
-UNCALIBRATED_SCALE = 5.0  # Low, so that a probe that cannot be calibrated leans towards doubt.
+UNCALIBRATED_SCALE = 5.0
+MOST_DOUBT = 0.5
 UNFAMILIAR_SHARE = 0.01
 SCALES = (1e-2, 1e3)
 
@@ -56,6 +57,11 @@ def pose(features: Tensor, labels: Tensor, prototypes: Tensor | None) -> Problem
     )
 
 
+def _smoothing(count: int, classes: int) -> float:
+    """The share to spread evenly, so that N right predictions give a probability of (N + 1) / (N + 2)."""
+    return classes / (classes - 1) / (count + 2)
+
+
 def calibrate(logits: Tensor, labels: Tensor) -> tuple[float, float]:
     """The factor on the logits that makes the labels likeliest, and the cross-entropy that it leaves.
 
@@ -63,12 +69,13 @@ def calibrate(logits: Tensor, labels: Tensor) -> tuple[float, float]:
     all predicted rightly would make every answer certain.
     """
     count, classes = logits.shape
-    smoothing = classes / (classes - 1) / (count + 2)
-    target = torch.lerp(logits.gather(1, labels[:, None])[:, 0], logits.mean(dim=1), smoothing).sum()
+    smoothing = _smoothing(count, classes)
+    target = torch.lerp(logits.gather(1, labels[:, None])[:, 0], logits.mean(dim=1), smoothing).mean()
     low, high = SCALES
     for _ in range(14):  # The cross-entropy is convex in the factor, so bisect on its slope.
         scale = math.sqrt(low * high)
-        too_sharp = ((scale * logits).softmax(dim=1) * logits).sum() > target
+        # Where the slope is flat, as for logits that tie, the lower factor wins.
+        too_sharp = ((scale * logits).softmax(dim=1) * logits).sum(dim=1).mean() > target - 1e-6
         low, high = (low, scale) if too_sharp else (scale, high)
     return scale, float(cross_entropy(scale * logits, labels, label_smoothing=smoothing))
 
@@ -77,8 +84,8 @@ def calibration_note(left_out: int) -> str | None:
     """What the user is told if only this many photos could be left out in turn."""
     if not left_out:
         return (
-            "no class has two training photos, which is too few to calibrate: probability, answer and "
-            "familiar are not to be trusted. Add photos"
+            "no class has two different training photos besides those held out, which is too few to "
+            "calibrate: probabilities are kept low, and answer and familiar are not to be trusted. Add photos"
         )
     if left_out < ENOUGH_TO_CALIBRATE:
         return (
@@ -106,8 +113,11 @@ def fit_probe(probe: Probe, features: Tensor, labels: Tensor, solve: Callable[[P
     solution, entry = _choose(solve(problem), truth)
     probe.head.weight.copy_(solution.weight)
     probe.head.bias.copy_(solution.bias)
-    for name, values in {**solution.buffers, "scale": torch.tensor(entry["scale"])}.items():
-        probe.loss.get_buffer(name).copy_(values)
+    # A factor that is fitted to a handful of photos can be far too large for the next one.
+    few = len(truth) < ENOUGH_TO_CALIBRATE
+    doubt = min(MOST_DOUBT, _smoothing(len(truth), len(probe.class_means))) if few else 0.0
+    for name, values in {**solution.buffers, "scale": entry["scale"], "doubt": doubt}.items():
+        probe.loss.get_buffer(name).copy_(torch.as_tensor(values))
 
     (by_means,) = means.solve(problem)
     # With nothing to leave out, the nearest other class has to stand in for a photo's own.

@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from hproto.networks.layout import layout
 
-# The CPU's two layouts round apart by about a millionth, and TF32 keeps a thousandth.
+# Sound devices round apart by about a millionth. TF32 has to be off, since it can change what wins a pooling.
 TOLERANCE = 0.01
 SHAPES = {"images": (8, 3, 8, 8), "kernel": (8, 3, 3, 3), "scale": (8,), "shift": (8,), "head": (4, 8)}
 

@@ -148,3 +148,9 @@ def test_a_run_resumed_at_another_precision_is_recorded_under_both(tmp_path):
     row = run_row(tmp_path)
     assert (row["precision"], row["device"]) == ("float32 + bfloat16", "cpu")
     assert "was resumed" in row["run_notes"]
+
+
+def test_a_sound_card_is_not_failed_for_tf32(fake_gpus):
+    fake_gpus({"cuda:0": lambda values: wrong_gradients(values) if cuda_modes()["tf32"] else values})
+    torch.backends.cudnn.allow_tf32 = True
+    assert pick_device().type == "cuda"

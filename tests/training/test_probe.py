@@ -158,3 +158,30 @@ def test_nothing_as_large_as_photos_by_photos_is_made():
     with torch.profiler.profile(profile_memory=True) as profile:
         fitted(features, labels)
     assert max(event.self_cpu_memory_usage for event in profile.events()) < 4 * len(labels) ** 2 / 2
+
+
+def two_classes(shots, seed):
+    """The probabilities of a probe of two classes on new samples, and whether each prediction is right."""
+    tree = hproto.Taxonomy([("a",), ("b",)])
+    loss = FITTED["ridge"].build(Setup(tree, hproto.learn_prototypes(tree.cost_matrix(), "frame", dim=2)))
+    probe = Probe(quick_recipe("ridge", 8), 2, False, loss).eval()
+    fit_probe(probe, *sample([shots] * 2, seed), FITTED["ridge"].solve)
+    features, labels = sample([300] * 2, seed=99)
+    probability, predicted = loss.probabilities(probe.classify(features)).detach().max(dim=1)
+    return probability, predicted == labels
+
+
+def test_with_two_classes_the_mistakes_are_the_less_sure():
+    probability, right = two_classes(20, seed=1)
+    assert probability[~right].mean() < probability[right].mean() - 0.1
+    assert probability.mean().item() == pytest.approx(right.double().mean().item(), abs=0.1)
+
+
+@pytest.mark.parametrize("shots", [1, 2, 4])
+def test_a_handful_of_photos_never_makes_it_surer_than_their_count_allows(shots):
+    for seed in range(5):
+        assert two_classes(shots, seed)[0].max() <= (2 * shots + 1) / (2 * shots + 2) + 1e-6
+
+
+def test_logits_that_tie_get_the_lowest_scale():
+    assert calibrate(torch.ones(4, 2), torch.tensor([0, 1, 0, 1]))[0] < 0.02
