@@ -142,8 +142,8 @@ def answers_plot(predictions: Predictions, labels: Tensor) -> Figure:
     shares = [predictions.hedges.shares(labels, confidence) for confidence in CONFIDENCES]
     exact, right = ([share[name] for share in shares] for name in ("exact", "right"))
     axes.plot(exact, right, color=PALETTE[7], zorder=1)
-    for confidence, *point, marker in zip(CONFIDENCES, exact, right, "v^soDP", strict=True):
-        axes.scatter(*point, s=50, marker=marker, label=f"{confidence:g}")
+    for confidence, x, y, marker in zip(CONFIDENCES, exact, right, "v^soDP", strict=True):
+        axes.scatter(x, y, s=50, marker=marker, label=f"{confidence:g}")
     axes.set(xlabel="answers that name a class (%)", ylabel="answers that are right (%)")
     figure.legend(title="confidence", loc="outside right upper", frameon=False)
     return figure
