@@ -237,6 +237,7 @@ leads = {
 lead = pd.DataFrame({key: [one.overall.mean for one in row] for key, row in leads.items()})
 assert (lead.xs("accuracy", axis=1, level=1) > 0).all(axis=None)
 assert (lead.drop(columns="accuracy", level=1) < 0).all(axis=None)
+assert [one.overall.clear_sign for one in leads["Logistic regression", "accuracy"]] == [1, 1, 0, 0]
 from_tree = lead[next(iter(RIVALS))]
 assert from_tree["accuracy"].max() < 1
 milder = (
@@ -267,7 +268,10 @@ Table("The probe minus other heads", ["Minus", *CELLS], groups, note)
 # The tree in the prototypes adds under a point of accuracy. It lowers the hierarchical cost, the mean
 # distance in the tree between prediction and truth, by {glue:text}`least_milder:.0f` to
 # {glue:text}`most_milder:.0f`%. It also keeps the probe's doubt within a group, so fewer answers are empty.
-# That is for one network and two trees. To see what it does for yours, sweep this grid:
+# The lead over logistic regression is clear only on groceries, and the probe had more care: we tried several
+# forms of its head on validation photos, and only the penalty of its rival.
+#
+# That is for one network and two trees. To see what the tree does for your photos, sweep this grid:
 #
 # ```yaml
 # dataset: photos

@@ -43,7 +43,7 @@ def test_each_loss_learns_digits(loss):
 def test_the_record_and_its_row(tmp_path):
     lines = []
     record = hproto.run(gamma=0, epochs=2, out=tmp_path, progress=lines.append)
-    assert sorted(file.name for file in tmp_path.iterdir()) == ["result.json", "weights.pt"]
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["held_out.csv", "result.json", "weights.pt"]
     assert record == json.loads((tmp_path / "result.json").read_text())
     assert [line.split("  ")[0] for line in lines] == ["epoch 1/2", "epoch 2/2"]
     assert (record["format"], record["classes"], record["data"]["drawn"]) == (1, list("0123456789"), 100)

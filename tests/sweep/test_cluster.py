@@ -69,6 +69,7 @@ def test_losing_the_sweep_a_worker_or_the_scheduler_loses_no_result(unbroken, co
     for run in Path("out/runs").iterdir():
         assert sorted(file.name for file in run.iterdir()) == [
             "experiment.ipynb",
+            "held_out.csv",
             "result.json",
             "weights.pt",
         ]
