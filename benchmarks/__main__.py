@@ -17,6 +17,7 @@ from torch.nn.functional import normalize
 from benchmarks.baseline import plain_epoch
 from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
 from benchmarks.pictures import made_up_cifar
+from benchmarks.probe import probe
 from benchmarks.trees import many_species, thousand_classes
 from hproto import Experiment, Settings, Taxonomy, learn_prototypes
 from hproto.prototypes import fitting_steps
@@ -198,7 +199,9 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
     print(f"a sweep adds {one - call:.1f} s to its first run, and {two - one - call:.1f} s to the next")
 
 
-PARTS = {part.__name__: part for part in (training, graph, prototypes, busy, frame, memory, jobs, overhead)}
+PARTS = {
+    part.__name__: part for part in (training, graph, prototypes, busy, frame, probe, memory, jobs, overhead)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -1,10 +1,11 @@
-"""The probe's time and memory: ``python -m benchmarks.probe``. Linux only."""
+"""The probe's time and memory, on made-up photos."""
 
+import argparse
 import os
-import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import median
+from unittest.mock import patch
 
 from benchmarks.folder_memory import CLASSES, make_folder
 from benchmarks.measure import peak_gigabytes, seconds
@@ -38,8 +39,8 @@ def memory(scratch: Path, photos: int) -> None:
     print(f"a probe on {photos:,} photos: peak {peak_gigabytes(program):.2f} GB", flush=True)
 
 
-if __name__ == "__main__":
-    for part in (fitting, partial(memory, photos=2_000), partial(memory, photos=20_000)):
-        with tempfile.TemporaryDirectory() as folder:
-            os.environ["HPROTO_CACHE"] = f"{folder}/cache"
-            part(Path(folder))
+def probe(options: argparse.Namespace, scratch: Path) -> None:
+    """The time to fit from cached features, and the memory at two sizes, each with a cache of its own."""
+    for number, part in enumerate((fitting, partial(memory, photos=2_000), partial(memory, photos=20_000))):
+        with patch.dict(os.environ, HPROTO_CACHE=str(scratch / f"cache-{number}")):
+            part(scratch / str(number))
