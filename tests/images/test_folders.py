@@ -18,10 +18,10 @@ from hproto._support.cache import cache_folder
 from hproto._support.files import data_folder
 from hproto._support.hashing import digest
 from hproto.experiment.plan import make_plan
-from hproto.images import load_images
+from hproto.images import View, load_images
 from hproto.images import samples as indexing
 from hproto.images.datasets import folder_names, load_dataset
-from hproto.images.listing import images_to_predict
+from hproto.images.given import images_to_predict
 from hproto.images.splits import draw, validation_images
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -569,7 +569,7 @@ def test_a_bad_folder_is_refused_before_training(split, change, message):
         Experiment(settings())
 
 
-@pytest.mark.parametrize("read", [load_dataset, lambda folder: images_to_predict([folder])])
+@pytest.mark.parametrize("read", [load_dataset, lambda folder: images_to_predict([folder], View(8))])
 def test_all_unreadable_images_are_named_at_once(split, read):
     damaged = [f"photos/{folder}/0.png" for folder in ("train/cat", "train/dog", "test/cat", "test/dog")]
     for file in damaged:
@@ -586,7 +586,7 @@ def test_a_prediction_names_every_file_that_it_leaves_out():
         Path(file).touch()
     shutil.copy("new/june/0.png", "no extension")
     with pytest.warns(UserWarning, match=f"left out: {', '.join(others)}$"):
-        assert images_to_predict(["new", "no extension"]) == ["new/june/0.png", "no extension"]
+        assert images_to_predict(["new", "no extension"], View(8)) == ["new/june/0.png", "no extension"]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")

@@ -10,7 +10,7 @@ import pytest
 from hproto.images import View, load_images
 from hproto.images.datasets import load_dataset
 from hproto.images.decoding import decode
-from hproto.images.listing import images_to_predict
+from hproto.images.given import images_to_predict
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 
@@ -83,7 +83,7 @@ def test_single_files(photos):
 
 def test_a_prediction_names_what_it_leaves_out(photos):
     with pytest.warns(UserWarning, match="IMG_0003, .*b.CR2"):
-        assert images_to_predict([photos / "predmix"]) == [str(photos / "predmix" / "a.png")]
+        assert images_to_predict([photos / "predmix"], View(8)) == [str(photos / "predmix" / "a.png")]
 
 
 def test_the_grocery_store_dataset_as_shipped():
