@@ -32,6 +32,8 @@ STYLE = """<style>
 .hproto-photos { display: flex; flex-wrap: wrap; gap: 1em; margin: .5em 0 1em; font-size: .85rem;
   line-height: 1.3; overflow-wrap: anywhere; }
 .hproto-photos > div { width: 144px; }
+.hproto-photos figure, .hproto-photos figure figcaption { display: block; margin: 0; text-align: left;
+  font: inherit; color: inherit; }
 .hproto-photos img { width: 144px; height: 144px; display: block; margin-bottom: .3em; }
 .hproto-photos.rows { gap: .5em; }
 .hproto-photos.rows > div { width: 100%; }
@@ -63,12 +65,16 @@ def _photo(sample: Sample, view: View) -> str:
     return f'<img src="{source}" alt="An image of {escape(sample.name)}">'
 
 
+def _figure(images: str, caption: str) -> str:
+    return f"<figure><div>{images}</div><figcaption>{caption}</figcaption></figure>"
+
+
 def drawn_photos(plan: Plan, classes: int = 6, each: int = 10) -> Photos:
     """The first drawn images of the first classes, in a named row for each class."""
     rows = {name: [one for one in plan.drawn if one.name == name] for name in plan.tree.classes[:classes]}
     return Photos(
         [
-            f"{_name(name)}<br>{''.join(_photo(sample, plan.recipe.view) for sample in samples[:each])}"
+            _figure("".join(_photo(sample, plan.recipe.view) for sample in samples[:each]), _name(name))
             for name, samples in rows.items()
         ],
         "rows",
@@ -86,11 +92,12 @@ def worst_mistakes(plan: Plan, predictions: pd.DataFrame, count: int = 12) -> Ph
     for place, row in wrong.iterrows():
         sample = plan.held_out[place]
         file = Path(sample.source).name if isinstance(sample.source, str) else ""
-        boxes.append(
-            f"{_photo(sample, plan.recipe.view)}<b>{_name(sample.name)}</b>, taken for "
+        caption = (
+            f"<b>{_name(sample.name)}</b>, taken for "
             f"<b>{_name(row['class'])}</b><br>{row['distance']} edges off, {sureness} {row[sureness]:.2f}"
             f"<br><small>{_name(file.encode(errors='replace').decode())}</small>"
         )
+        boxes.append(_figure(_photo(sample, plan.recipe.view), caption))
     return Photos(boxes or ["There is no mistake."])
 
 
