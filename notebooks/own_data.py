@@ -16,7 +16,7 @@
 # # Your own photos
 #
 # One command turns a folder of photos into a classifier that says how sure it is. When it cannot tell two
-# apples apart, it answers "some apple", and when a photo is of something else, it says that too. From five
+# apples apart, it answers "some apple", and it flags a photo of something quite different. From five
 # training photos of each of 81 groceries, it names {glue:text}`groceries:.0f`% of new ones rightly.
 #
 # ```bash
