@@ -22,6 +22,12 @@ def least_cost(probabilities: Tensor, cost: Tensor) -> Tensor:
     return (probabilities @ cost.to(probabilities).T).argmin(dim=1)
 
 
+def check_confidence(confidence: float) -> None:
+    """Refuse a confidence that is no probability."""
+    if not 0 <= confidence <= 1:
+        raise ValueError(f"confidence is {confidence}; give a probability from 0 to 1, such as 0.9")
+
+
 def likeliest_nodes(probabilities: Tensor, ancestors: Tensor) -> tuple[Tensor, Tensor]:
     """For each row and each level of ``Taxonomy.ancestors()``, the likeliest node's probability and number.
 
@@ -43,8 +49,7 @@ class Hedges:
 
     def answers(self, confidence: float = CONFIDENCE) -> list[tuple[str, ...]]:
         """For each prediction, the path to the deepest node that reaches the confidence, or ``()``."""
-        if not 0 <= confidence <= 1:
-            raise ValueError(f"confidence is {confidence}; give a probability from 0 to 1, such as 0.9")
+        check_confidence(confidence)
         paths = [
             {node: path[:level] for node, path in zip(nodes, self.tree.paths, strict=True)}
             for level, nodes in enumerate(self.tree.ancestors().tolist(), 1)

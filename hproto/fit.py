@@ -10,12 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import jupytext
 import nbformat
 import torch
 from tqdm import tqdm
 
-from hproto._support.bundled import notebook_source
 from hproto.experiment.records import (
     HELD_OUT,
     RECORD,
@@ -28,7 +26,7 @@ from hproto.experiment.records import (
 )
 from hproto.notebook_page import render
 from hproto.settings import Settings
-from hproto.sweep.kernels import KERNEL_DIED, NOTEBOOK, kernel_pool, run_notebook
+from hproto.sweep.kernels import KERNEL_DIED, NOTEBOOK, experiment_notebook, kernel_pool, run_notebook
 from hproto.training.features import FEATURES_LINE
 
 DEFAULTS = {"recipe": "probe", "shots": "all"}
@@ -59,7 +57,7 @@ class _Progress(io.StringIO):
 
 def _execute(settings: Settings) -> nbformat.NotebookNode:
     """The executed experiment notebook."""
-    notebook, progress = jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb"), _Progress()
+    notebook, progress = experiment_notebook(), _Progress()
     with TemporaryDirectory(prefix="hproto-fit-") as scratch, kernel_pool(1) as (pool, lifeline):
         running = pool.submit(run_notebook, notebook, settings, Path(scratch), lifeline, {}, None, progress)
         try:

@@ -38,10 +38,13 @@ class Predictions:
     hedges: Hedges | None = None
     familiar: Tensor | None = None
 
-    def table(self, files: list[str | None], confidence: float = CONFIDENCE, top: int = 1) -> "pd.DataFrame":
-        """A row for each image, as ``predict`` gives it."""
+    def table(
+        self, sources: Iterable[object], confidence: float = CONFIDENCE, top: int = 1
+    ) -> "pd.DataFrame":
+        """A row for each image, as ``predict`` gives it. An image in memory has no path."""
         import pandas as pd
 
+        files = [source if isinstance(source, str) else None for source in sources]
         paths = [[self.tree.paths[label] for label in labels] for labels in self.ranked.T[:top].tolist()]
         columns: dict[str, Any] = {"path": files, "class": [path[-1] for path in paths[0]]}
         columns |= {"score": self.scores[:, 0].tolist(), "tree_path": list(map(" > ".join, paths[0]))}

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hproto.decisions import CONFIDENCE
+from hproto.decisions import CONFIDENCE, check_confidence
 from hproto.experiment.evaluation import decide
 from hproto.experiment.models import load_model
 from hproto.experiment.records import read_record
@@ -51,8 +51,7 @@ def predict(
         the class's calibrated ``probability``; ``answer``, the deepest node of the tree that reaches the
         confidence; and ``familiar``, whether the image is like the training images.
     """
-    if not 0 <= confidence <= 1:
-        raise ValueError(f"confidence is {confidence}; give a probability from 0 to 1, such as 0.9")
+    check_confidence(confidence)
     if not isinstance(top, int | np.integer) or top < 1:
         raise ValueError(f"top is {top}; give a whole number of 1 or more")
     record = read_record(Path(run).expanduser())
@@ -77,4 +76,4 @@ def predict(
         precision = pick_precision(where) if record["precision"] == "bfloat16" else "float32"
         scores = batch_scores(model, sources, view, load, precision)
     predictions = decide(scores, model.loss, Taxonomy(record["paths"]), familiar=familiar, top=top)
-    return predictions.table([one if isinstance(one, str) else None for one in sources], confidence, top)
+    return predictions.table(sources, confidence, top)

@@ -201,9 +201,7 @@ class Experiment:
         if self.predictions is None:
             raise ValueError("there are no predictions yet; call evaluate first")
         samples = self.plan.held_out
-        table = self.predictions.table(
-            [one.source if isinstance(one.source, str) else None for one in samples]
-        )
+        table = self.predictions.table(sample.source for sample in samples)
         table.insert(1, "true_class", [sample.name for sample in samples])
         return table.assign(
             distance=self.cost[self.labels(samples), self.predictions.ranked[:, 0]].int().tolist()

@@ -6,10 +6,8 @@ from collections.abc import Collection, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
 
-import jupytext
 from tqdm import tqdm
 
-from hproto._support.bundled import notebook_source
 from hproto.experiment.identity import Run
 from hproto.experiment.records import read_record, set_aside
 from hproto.results import RUNS, TABLE, add_rows, folder_rows, read_rows
@@ -17,7 +15,7 @@ from hproto.results.rows import run_row
 from hproto.sweep.checking import check_runs
 from hproto.sweep.grid import read_grid
 from hproto.sweep.jobs import Outcomes, run_here
-from hproto.sweep.kernels import NOTEBOOK, report_is_unfinished
+from hproto.sweep.kernels import NOTEBOOK, experiment_notebook, report_is_unfinished
 from hproto.sweep.sharing import alone_in
 from hproto.training.loop import DAMAGED, damaged_message
 
@@ -113,7 +111,7 @@ def sweep(grid: Path, folder: Path, jobs: int = 1, scheduler: str | None = None)
         ValueError: Before anything runs, for a fault in the grid, its data or the table.
     """
     runs, _, said = _checked(grid, folder, dry=False, here=not scheduler)
-    notebook = jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb")
+    notebook = experiment_notebook()
     failures: dict[str, str] = {}
     with alone_in(folder):
         add_rows(folder, folder_rows(folder))

@@ -12,6 +12,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, TextIO
 
+import jupytext
 import nbformat
 import papermill
 from jupyter_client.kernelspec import KernelSpec
@@ -20,10 +21,12 @@ from jupyter_core.utils import ensure_event_loop
 from nbclient.exceptions import DeadKernelError
 from papermill.iorw import papermill_io
 
+from hproto._support.bundled import notebook_source
 from hproto._support.files import atomic
 from hproto.experiment.identity import Run
 from hproto.experiment.records import RECORD, read_record
 from hproto.settings import Settings
+from hproto.sweep.sharing import thread_limits
 
 NOTEBOOK = "experiment.ipynb"
 LOG = "kernel.log"
@@ -62,6 +65,11 @@ class _WholeFiles:
 
 papermill_io.register(SCHEME, _WholeFiles())
 logging.getLogger("papermill").addHandler(logging.NullHandler())  # The sweep reports failures itself.
+
+
+def experiment_notebook() -> str:
+    """The experiment notebook, as the text of an ``.ipynb`` file."""
+    return jupytext.writes(jupytext.read(notebook_source("experiment")), "ipynb")
 
 
 @contextmanager
@@ -109,7 +117,7 @@ def _papermill(
         (folder / LOG).open("wb") as log,
         closing(ensure_event_loop()),  # Jupyter would leave this thread's loop open.
     ):
-        limits = {f"{library}_NUM_THREADS": str(settings.threads) for library in ("OMP", "MKL", "OPENBLAS")}
+        limits = thread_limits(settings.threads)
         # The user's IPython start-up files and plotting backend stay out of the run.
         own = {"IPYTHONDIR": scratch, "MPLBACKEND": "module://matplotlib_inline.backend_inline"}
         # The kernel imports what this process does, whatever lies in the working folder.

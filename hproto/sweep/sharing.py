@@ -38,6 +38,11 @@ class Share:
         return run.with_threads(self.threads).changed(device=device)
 
 
+def thread_limits(threads: int | None) -> dict[str, str]:
+    """The environment that holds a new process's numerical libraries to this many threads."""
+    return {f"{library}_NUM_THREADS": str(threads) for library in ("OMP", "MKL", "OPENBLAS")}
+
+
 def _working_gpus(most: int) -> list[dict[str, str]]:
     """For up to ``most`` NVIDIA GPUs that pass the self-test, the environment that shows each alone."""
     count, visible = gpu_count(), os.environ.get("CUDA_VISIBLE_DEVICES")

@@ -12,7 +12,7 @@ from pathlib import Path
 from hproto.experiment.identity import Run
 from hproto.experiment.records import RECORD, read_record
 from hproto.results import RUNS
-from hproto.sweep.sharing import Share, alone_in, share_machine
+from hproto.sweep.sharing import Share, alone_in, share_machine, thread_limits
 from hproto.training.devices import pick_device
 from tools.offline.packs import read_pack, unpack
 from tools.offline.returning import LOG, write_records
@@ -26,7 +26,7 @@ def _start(run: Run, share: Share, pack: Path, work: Path) -> subprocess.Popen[b
     place.mkdir(parents=True, exist_ok=True)
     for leftover in place.glob(".*.partial"):
         leftover.unlink()
-    own = {f"{library}_NUM_THREADS": str(settings.threads) for library in ("OMP", "MKL", "OPENBLAS")}
+    own = thread_limits(settings.threads)
     own["PYTHONPATH"] = os.pathsep.join(filter(None, [str(CHECKOUT), os.environ.get("PYTHONPATH")]))
     arguments = map(str, (pack, run.run_id, place, settings.device, settings.threads))
     with (place / LOG).open("ab") as log:
