@@ -15,381 +15,252 @@
 # %% [markdown]
 # # The open question
 #
-# In the tables of {cite:t}`fonio2023`, two losses do best with weak prototypes, while the pruned loss and HBL
-# lean to full ones. The authors leave open why. This chapter proposes an answer from the geometry, derives
-# what should follow from it, and checks that against the stored runs. It ends with advice on settings.
+# In the tables of {cite:t}`fonio2023`, two losses do best with weak prototypes, while the pruned loss leans
+# to full ones. The authors leave open why.
 #
-# Our runs here use the `quick` recipe, and verdicts follow the rule in
-# [The claims](claims.py#how-a-verdict-is-reached). We measure the pattern at every size, and test the answer
-# on CIFAR-100 with the fewest images.
+# **Our answer is that the tree both helps and hurts, and pruning takes away part of the harm.** Full
+# prototypes tell the network which classes are alike, which we call *kinship*. They also put siblings so
+# close that they are hard to tell apart, which we call *crowding*. Without pruning the two about cancel, so
+# it pays to weaken the tree. Pruning cuts the price of crowding from {glue:text}`price:.1f` points to
+# {glue:text}`pruned_price:.1f`, so more of the tree can be kept.
 
-# %% tags=["parameters", "remove-cell"]
-results = None  # a folder of studies; by default the book's own, book/results
-shots = 10  # the size at which the answer is tested; the ablations have no other
-temperature = 0.2  # the one that is tested against pruning
-
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 import math
-from dataclasses import replace
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
 import torch
-from IPython.display import Markdown, display
-from myst_nb import glue
 
 import hproto
-from hproto.figures import HIERARCHY_COLOURS, PALETTE, use_style
-from hproto.markup import Cell, Table
+from hproto.figures import PALETTE, use_style
 from hproto.metrics import pruning_by_distance
-from hproto.result_plots import interval_plot
-from hproto.result_tables import signed
 from hproto.studies import (
     CROSS_ENTROPY,
-    DATASET_NAMES,
-    DIFFERENCE_NOTE,
-    FAILS,
-    HOLDS,
-    PAPERS_COLUMNS,
     PROPOSAL,
     PROTOTYPE_LOSSES,
-    ROWS,
-    UNDECIDED,
-    UNMEASURED,
-    chps,
-    counted,
-    difference_cell,
-    explain_dashes,
-    joint_verdict,
+    comparison_table,
     label,
-    listed,
     load_studies,
-    printed_difference,
-    progress_table,
-    verdict,
+    quote,
+    row,
+    weakened,
 )
 
 use_style()
-studies = load_studies(results)
-every_size = studies["table1"]
-patterned = [studies[name] for name in ("table1", "cub50") if name in studies]
-sources = [every_size, studies["ablations"]]
-pooled = {run["run_id"]: run for source in sources for run in source.rows if run["shots"] == shots}
-study = replace(studies["ablations"], rows=list(pooled.values()))
-basis = f"{study.basis}, {shots} per class"
-findings = {}
-
-
-def check(statement, plus, minus, what, metric="accuracy", source=study):
-    """A line of a list: the verdict on a statement, which holds if the contrast is positive."""
-    found = source.contrast(plus, minus, metric)
-    findings[statement] = verdict(found)
-    return f"- {statement}: **{verdict(found)}**." + (f" {what} {found}." if found else "")
-
-
-def show_list(*lines):
-    display(Markdown("\n".join(lines)))
-
-
-progress_table([*patterned, studies["ablations"]])
-
-# %% [markdown]
-# ## Is there something to explain?
-#
-# First, the pattern itself. A positive difference favours the full hierarchy.
+studies = load_studies()
+table1, ablations = studies["table1"], studies["ablations"]
+PRUNED, UNPRUNED = "cHPS 1/K", "cHPS 0"
 
 # %% tags=["remove-input"]
-lines, balances = [], {}
-for name, loss in PROTOTYPE_LOSSES.items():
-    pair = (loss | {"hierarchy": "full"}, loss | {"hierarchy": "weak"})
-    theirs = [signed(printed_difference(dataset, *pair)) for dataset in ("cifar100", "cub200")]
-    balances[name] = every_size.difference(*pair)
-    lines.append([name, *theirs, *(difference_cell(source.difference(*pair)) for source in patterned)])
-header = ["Loss", *PAPERS_COLUMNS, *(Cell("Ours", aside=source.basis) for source in patterned)]
-note = f"The paper's are means over its columns. {DIFFERENCE_NOTE}"
-display(explain_dashes(Table("Full minus weak: points of accuracy", header, [lines], note)))
-if turned := [name for name in ("cHPS 1/K", "HBL") if verdict(balances[name]) == FAILS]:
-    lost = f"The paper's preference for full does not appear in our CIFAR-100 runs of {listed(turned)}"
-    display(Markdown(f"**{lost}:** weak is clearly ahead."))
-
-# %% [markdown]
-# Which hierarchy is ahead may depend on the recipe. The sharper question is whether a change of loss *moves*
-# the balance towards full. That is a difference of two differences, again taken seed by seed.
-
-
-# %% tags=["remove-input"]
-def shift(first, second):
-    """The rows whose contrast is full minus weak under one loss, less the same under another."""
-    full, weak = {"hierarchy": "full"}, {"hierarchy": "weak"}
-    return [first | full, second | weak], [first | weak, second | full]
-
-
-pruned, unpruned, hps, hbl = PROTOTYPE_LOSSES.values()
-PRUNING_SHIFTS = "Pruning moves the balance towards full"
-SHIFTS = {
-    PRUNING_SHIFTS: (pruned, unpruned),
-    "HBL leans to full more than HPS does": (hbl, hps),
-    "HBL leans to full more than cHPS 0 does": (hbl, unpruned),
+curves = {
+    "10 images per class": (ablations, [0, 0.3, 0.6, 0.85, 1]),
+    "30 images per class": (table1.at(30), [0, 0.85, 1]),
 }
-for source in patterned:
-    where = "" if source is every_size else " on birds"
-    show_list(
-        f"**{DATASET_NAMES[source.dataset]}**\n",
-        *(
-            check(statement + where, *shift(*losses), "The shift in points is", source=source)
-            for statement, losses in SHIFTS.items()
-        ),
+figure, panels = plt.subplots(1, len(curves), figsize=(7, 3.2))
+for axes, (title, (study, weakenings)) in zip(panels, curves.items(), strict=True):
+    for loss, name, style in ((PRUNED, "with pruning", "o-"), (UNPRUNED, "without", "s--")):
+        means = [study.mean(weakened(loss, amount), study.rows[0]["shots"]) for amount in weakenings]
+        axes.plot(weakenings, means, style, color=PALETTE[4 if loss == PRUNED else 7], label=name)
+    axes.set(title=title, xlabel="weakening", ylabel="accuracy (%)")
+    axes.set_xticks([0, 0.3, 0.6, 0.85, 1], ["0\nfull", "0.3", "0.6", "0.85", "1\nuniform"])
+panels[1].legend(frameon=False)
+plt.show()
+
+# %% [markdown] tags=["caption"]
+# Pruning gains most where the prototypes are most crowded, at the left of each panel. These are means on
+# CIFAR-100's test images under the `quick` recipe, of three seeds at 10 per class and five at 30.
+# <!-- alt: Accuracy against weakening. The curve with pruning is higher near full, and peaks earlier. -->
+
+# %% [markdown]
+# Intervals and verdicts follow [the rule of the last chapter](claims.py#how-a-verdict-is-reached). The tests
+# of the answer are from the study `ablations`: CIFAR-100 under `quick`, with 10 images per class.
+#
+# ## Pruning moves the best weakening towards full
+#
+# Which prototypes are ahead depends on the recipe: under `quick`, weak ones win with every loss. The sharper
+# question is whether pruning *moves* the balance. That is a difference of two differences, taken seed by
+# seed.
+
+
+# %%
+def shift(study, first, second, more, less):
+    """What going from one weakening to a lesser one gains under a loss, beyond its gain under another."""
+    return study.contrast(
+        plus=[weakened(first, less), weakened(second, more)],
+        minus=[weakened(first, more), weakened(second, less)],
     )
 
-# %% [markdown]
-# Crowded prototypes may simply take longer to fit, and `quick` is a short schedule. If a row with full
-# prototypes is behind on its own training images, part of its deficit may be the recipe's. Longer training
-# could then change the order. None of our `quick` runs tests that.
 
-# %% tags=["remove-input"]
-even = every_size.evened()
-sizes = sorted({run["shots"] for run in even.rows})
+at_the_ends = shift(table1, PRUNED, UNPRUNED, more=0.85, less=0)
+in_the_middle = shift(ablations, PRUNED, UNPRUNED, more=0.6, less=0.3)
+on_birds = shift(studies["cub50"], PRUNED, UNPRUNED, more=0.85, less=0)
+peaks = {
+    loss: max([0, 0.3, 0.6, 0.85, 1], key=lambda amount: ablations.mean(weakened(loss, amount), 10))
+    for loss in (PRUNED, UNPRUNED)
+}
+assert [one.verdict for one in (at_the_ends, in_the_middle, on_birds)] == ["holds", "holds", "undecided"]
+assert peaks == {PRUNED: 0.3, UNPRUNED: 0.6}
 
-
-def fit(loss, at):
-    full, weak = (even.mean(loss | {"hierarchy": name}, at, "train_accuracy") for name in ("full", "weak"))
-    return Cell(f"{full.mean:.0f}", aside=f"weak {weak.mean:.0f}") if full and weak else "–"
-
-
-if sizes:
-    lines = [[f"{name}, full", *(fit(loss, at) for at in sizes)] for name, loss in PROTOTYPE_LOSSES.items()]
-    note = "On the augmented training images of the last epoch; means over seeds."
-    header = ["Images per class", *map(str, sizes)]
-    display(Table(f"Training accuracy (%): {every_size.basis}", header, [lines], note))
+# %% tags=["remove-cell"]
+assert all(
+    table1.difference(row(loss, "full"), row(loss, "weak")).clear_sign < 0 for loss in PROTOTYPE_LOSSES
+)
+assert all(studies[name].done < len(studies[name].planned) for name in ("weakening", "long"))
+quote(at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
 
 # %% [markdown]
-# ## Where the push goes
+# It does. Over all five sizes, pruning moves the balance between weak and full by {glue:text}`at_the_ends`
+# points. At 10 per class the best weakening is 0.3 with pruning and 0.6 without, and the shift between those
+# two is {glue:text}`in_the_middle`. On birds, where the tree matters little, we see no clear shift:
+# {glue:text}`on_birds`.
+#
+# We picked 0.3 and 0.6 after seeing the curves, which flatters their interval. The study `weakening` repeats
+# the test on five new seeds, with its predictions written into the grid beforehand. It is not finished.
+#
+# ## Kinship against crowding
+#
+# To separate the two, deal the same full prototypes to the classes at random. Every angle stays, so the
+# crowding stays, but neighbours are no longer relatives.
+
+# %%
+parts = {}
+for loss in (UNPRUNED, PRUNED, "HBL"):
+    true, shuffled, uniform = row(loss, "full"), row(loss, "full", shuffle_tree=True), row(loss, "uniform")
+    study = ablations.joined(table1.at(10))  # HBL's uniform row is in table1.
+    parts[loss] = {
+        "Crowding: shuffled minus uniform": study.difference(shuffled, uniform),
+        "Kinship: true minus shuffled": study.difference(true, shuffled),
+    }
+    assert [one.clear_sign for one in parts[loss].values()] == [-1, 1]
+comparison_table("The two effects of full prototypes, in points of accuracy", parts)
+
+# %%
+on_shuffled = ablations.difference(*(row(loss, "full", shuffle_tree=True) for loss in (PRUNED, UNPRUNED)))
+on_true = ablations.difference(row(PRUNED, "full"), row(UNPRUNED, "full"))
+assert on_shuffled.verdict == "holds" and on_shuffled.mean > on_true.mean
+
+# %% tags=["remove-cell"]
+(price, kinship), (pruned_price, _) = (
+    [one.mean for one in parts[loss].values()] for loss in (UNPRUNED, PRUNED)
+)
+assert abs(price + kinship) < 1 and pruned_price > price
+quote(
+    price=-price, kinship=kinship, pruned_price=-pruned_price, on_shuffled=on_shuffled, on_true=on_true.mean
+)
+
+# %% [markdown]
+# Without pruning, crowding costs {glue:text}`price:.1f` points, and kinship wins {glue:text}`kinship:.1f`
+# back. The first figure is the price of crowding *strangers*, so it includes any harm that a wrong tree does.
+#
+# **Pruning works on the crowding.** If it worked by contrasting relatives, it would do nothing on a shuffled
+# tree. Yet there it gains {glue:text}`on_shuffled` points, against {glue:text}`on_true:.2f` on the true tree.
+# It parts prototypes that are close, whether or not their classes are related.
+#
+# ## How pruning does it
 #
 # Take the scores $s_j$ of an image of class $k$, and let $q_j$ be their softmax over the classes that the
 # loss keeps. Then $\partial L / \partial s_j = q_j$ for each wrong class $j$ that is kept. The embedding is
 # pulled towards its own prototype, and pushed from each other one in proportion to $q_j$.
 #
 # The scores are cosines, so at temperature 1 no $q_j$ can be more than $e^2$ times another. The push is
-# spread thinly over all the classes, and most classes are distant ones. Little is left for the siblings,
-# which full prototypes have made the hardest to tell apart. Pruning drops the distant classes, and a low
-# temperature starves them {cite:p}`wang2021`.
-#
-# We can measure that without training. Suppose every image sat exactly on its own prototype.
+# spread thinly over all the classes, and little is left for the nearest. Pruning drops the distant classes,
+# and a low temperature starves them {cite:p}`wang2021`. We can measure that without training, for images that
+# sit exactly on their own prototypes.
 
 # %%
 cost = hproto.Taxonomy.load("cifar100").cost_matrix()
-classes = torch.arange(len(cost))
-placed = {
-    "full": hproto.learn_prototypes(cost, "full"),
-    "weak": hproto.learn_prototypes(cost, "weak"),
-}
-variants = {  # gamma and temperature
-    "no pruning": (0, 1),
-    "pruning at 1/K": (1 / len(cost), 1),
-    f"no pruning, temperature {temperature}": (0, temperature),
-}
-ideal = {}
-for hierarchy, prototypes in placed.items():
-    for name, variant in variants.items():
-        inputs = (prototypes, classes, prototypes, cost, *variant)
-        ideal[hierarchy, name] = pruning_by_distance(*inputs)
+full, classes = hproto.learn_prototypes(cost, "full"), torch.arange(100)
+variants = {"no pruning": (0, 1), "pruning at 1/K": (0.01, 1), "no pruning, temperature 0.2": (0, 0.2)}
+push = pd.DataFrame(
+    {
+        name: pruning_by_distance(full, classes, full, cost, gamma, temperature)["gradient_share"]
+        for name, (gamma, temperature) in variants.items()
+    }
+)
+assert push.loc[2].is_monotonic_increasing  # Siblings are 2 edges apart.
 
 # %% tags=["remove-input"]
-available = ideal["full", "no pruning"]["survivors"]  # the wrong classes at each tree distance
-nearest = min(available)
-DISTANCE = "tree distance from the true class (edges)"
-
-figure, panels = plt.subplots(1, 2, figsize=(7, 3.3), sharey=True)
-for axes, hierarchy in zip(panels, placed, strict=True):
-    shares = pd.DataFrame({name: ideal[hierarchy, name]["gradient_share"] for name in variants})
-    shares = (100 * shares).melt(ignore_index=False).reset_index()
-    colours = [PALETTE[7], PALETTE[4], PALETTE[9]]
-    sns.barplot(shares, x="index", y="value", hue="variable", palette=colours, errorbar=None, ax=axes)
-    axes.set(title=f"{hierarchy} prototypes", xlabel="tree distance (edges)", ylabel="share of the push (%)")
-    axes.get_legend().remove()
-figure.legend(*axes.get_legend_handles_labels(), loc="outside lower center", ncols=3, frameon=False)
+bars = (100 * push).melt(ignore_index=False).reset_index()
+axes = sns.barplot(bars, x="index", y="value", hue="variable", palette=[PALETTE[n] for n in (7, 4, 9)])
+axes.set(xlabel="tree distance from the true class (edges)", ylabel="share of the push (%)")
+axes.legend(title=None, frameon=False)
 plt.show()
+quote(**dict(zip(("plain", "aimed", "cooled"), 100 * push.loc[2], strict=True)))
 
 # %% [markdown] tags=["caption"]
-# Where the gradient on the wrong scores goes, for an image on its own CIFAR-100 prototype. No network is
-# involved.
-# <!-- alt: Bars of the share of the gradient at each tree distance, for full and for weak prototypes. -->
+# Where the gradient on the wrong scores goes, with full CIFAR-100 prototypes. No network is involved.
+# <!-- alt: Bars of the share of the gradient at each tree distance, with and without pruning. -->
+
+# %% [markdown]
+# The four siblings get {glue:text}`plain:.0f`% of the push without pruning, {glue:text}`aimed:.0f`% with it,
+# and {glue:text}`cooled:.0f`% at temperature 0.2. Every run records the same share for its real embeddings.
+# And if aim is what counts, a temperature should do pruning's job.
+
+# %%
+share = {loss: ablations.mean(row(loss, "full"), 10, "gradient_share_d2") for loss in (UNPRUNED, PRUNED)}
+cool = {loss: row(loss, "full", temperature=0.2) for loss in (UNPRUNED, PRUNED)}
+from_cooling = ablations.difference(cool[UNPRUNED], row(UNPRUNED, "full"))
+left_to_pruning = ablations.difference(cool[PRUNED], cool[UNPRUNED])
+too_cold = ablations.difference(row(PRUNED, "full", temperature=0.1), PROPOSAL)
+assert share[PRUNED] > 2 * share[UNPRUNED]
+assert [one.verdict for one in (from_cooling, left_to_pruning, too_cold)] == ["holds", "undecided", "fails"]
 
 # %% tags=["remove-cell"]
-for (hierarchy, name), found in ideal.items():
-    glue(f"{hierarchy}_{list(variants).index(name)}", 100 * found["gradient_share"][nearest], display=False)
-glue("siblings", available[nearest], display=False)
-glue("wrong", len(cost) - 1, display=False)
-glue("temperature", temperature, display=False)
+quote(real_plain=100 * share[UNPRUNED], real_aimed=100 * share[PRUNED], from_cooling=from_cooling)
+quote(left_to_pruning=left_to_pruning, too_cold=-too_cold.mean)
 
 # %% [markdown]
-# A class has {glue:text}`siblings:.0f` siblings among {glue:text}`wrong` wrong classes. With full prototypes
-# they get {glue:text}`full_0:.0f`% of the push without pruning, {glue:text}`full_1:.0f`% with it, and
-# {glue:text}`full_2:.0f`% at temperature {glue:text}`temperature`. With weak prototypes the three shares are
-# {glue:text}`weak_0:.0f`%, {glue:text}`weak_1:.0f`% and {glue:text}`weak_2:.0f`%.
+# **Both come true.** In real training, pruning raises the siblings' share from {glue:text}`real_plain:.0f`%
+# to {glue:text}`real_aimed:.0f`%. A temperature of 0.2 lifts the unpruned loss by {glue:text}`from_cooling`
+# points, about what pruning does, and adding pruning to it gives no clear gain:
+# {glue:text}`left_to_pruning`. The aim can also be too sharp. At 0.1, the pruned loss loses
+# {glue:text}`too_cold:.2f` points.
 #
-# This suggests an answer. **Full prototypes help by telling the network which classes are alike, and hurt by
-# crowding siblings. A loss that aims its push at the nearest prototypes keeps the help and repairs some of
-# the harm. Weak prototypes repair it by giving up part of the tree.** If that is right, three things follow:
+# ## Is it the short schedule?
 #
-# 1. In real training too, pruning moves the push towards siblings, and does so more with full prototypes.
-# 2. A low temperature does the same job, and leaves pruning less to add.
-# 3. The tree's meaning matters, and not only its shape.
-#
-# ## Test 1: what survives in real training
-#
-# Real embeddings do not sit on their prototypes. So every run records, for its training images, which wrong
-# prototypes stayed in the loss and what share of the gradient each tree distance got.
+# Crowded prototypes may simply take longer to fit, and `quick` stops after 40 epochs. If so, full should
+# trail weak on the test images where it trails on its own training images.
 
-# %% tags=["remove-input"]
-recorded = pd.DataFrame(
+# %%
+gaps = pd.DataFrame(
     {
-        "prototypes": hierarchy,
-        "loss": name,
-        DISTANCE: distance,
-        "wrong prototypes kept (%)": 100 * run.get(f"survivors_d{distance}", math.nan) / count,
-        "share of the push (%)": 100 * run.get(f"gradient_share_d{distance}", math.nan),
+        metric: [
+            table1.at(shots).difference(row(loss, "full"), row(loss, "weak"), metric).mean
+            for loss in PROTOTYPE_LOSSES
+            for shots in (10, 15, 20, 25, 30)
+        ]
+        for metric in ("accuracy", "train_accuracy")
     }
-    for hierarchy in ("full", "weak", "uniform")
-    for name in ("cHPS 1/K", "cHPS 0")
-    for run in study.runs(PROTOTYPE_LOSSES[name] | {"hierarchy": hierarchy})
-    for distance, count in available.items()
-).dropna()
-if len(recorded):
-    figure, panels = plt.subplots(1, 2, figsize=(7, 3.3))
-    options = {"hue": "prototypes", "palette": HIERARCHY_COLOURS, "style": "loss", "markers": True}
-    for axes, measure in zip(panels, recorded.columns[-2:], strict=True):
-        sns.lineplot(
-            recorded, x=DISTANCE, y=measure, errorbar="sd", legend=axes is panels[1], ax=axes, **options
-        )
-        axes.set(xticks=list(available), ylim=(0, None), xlabel="tree distance (edges)")
-    sns.move_legend(panels[1], "upper left", bbox_to_anchor=(1, 1), frameon=False)
-    figure.suptitle(basis, fontsize="medium")
-    plt.show()
-
-# %% [markdown] tags=["caption"]
-# What the loss kept and where its gradient went, as means over all epochs. Bands are one standard deviation
-# over seeds. The zigzag on the right follows the number of classes at each distance.
-# <!-- alt: Surviving prototypes and gradient share against tree distance, with and without pruning. -->
-
-# %% tags=["remove-input"]
-SHARE = "siblings' share (%)"
-for run in study.rows:
-    run[SHARE] = 100 * run.get(f"gradient_share_d{nearest}", math.nan)
-if len(recorded) and len(own := recorded.query("prototypes == 'full' and loss == 'cHPS 1/K'")):
-    kept = own.groupby(DISTANCE)["wrong prototypes kept (%)"].mean()
-    display(
-        Markdown(
-            f"With full prototypes, pruning kept {kept.iloc[0]:.0f}% of an image's siblings, and "
-            f"{kept.iloc[-1]:.0f}% of the classes farthest from it in the tree."
-        )
-    )
-AIMED = ["Pruning sends more of the push to siblings", "It does so more with full prototypes than with weak"]
-show_list(
-    check(AIMED[0], [PROPOSAL], [chps(0, "full")], "Their share changes, in points, by", SHARE),
-    check(AIMED[1], *shift(pruned, unpruned), "The two changes differ by", SHARE),
 )
+correlation = gaps["accuracy"].corr(gaps["train_accuracy"])
+assert correlation > 0.95 and (gaps["train_accuracy"] < 0).all()
+
+# %% tags=["remove-cell"]
+fitted = [table1.mean(row(PRUNED, name), 30, "train_accuracy") for name in ("full", "weak")]
+quote(correlation=correlation, full_fit=fitted[0], weak_fit=fitted[1])
 
 # %% [markdown]
-# ## Test 2: does a temperature do the same job?
+# **It may well be.** Over the four losses and five sizes, the two gaps go together with a correlation of
+# {glue:text}`correlation:.2f`. At 30 per class, the pruned loss ends with {glue:text}`full_fit:.0f`% of its
+# training images right under full prototypes, and {glue:text}`weak_fit:.0f`% under weak ones. A correlation
+# does not show that more epochs would close the gap. The study `long` tests that with four times as many, and
+# is not finished.
 #
-# Test 1 describes the gradient, but cannot show that this is what changes accuracy. A temperature aims the
-# push by another means. If aim is what counts, it should lift the unpruned loss, favour full prototypes, and
-# take away some of what pruning adds.
-
-# %% tags=["remove-input"]
-cool = {"temperature": temperature}
-SAME_JOB = [
-    f"Temperature {temperature} helps the unpruned loss with full prototypes",
-    "It moves the balance towards full",
-    "It leaves pruning less to add",
-]
-show_list(
-    check(SAME_JOB[0], [chps(0, "full") | cool], [chps(0, "full")], "Accuracy changes, in points, by"),
-    check(SAME_JOB[1], *shift(unpruned | cool, unpruned), "The shift in points is"),
-    check(
-        SAME_JOB[2],
-        [PROPOSAL, chps(0, "full") | cool],
-        [chps(0, "full"), PROPOSAL | cool],
-        "Pruning's gain at temperature 1, less its gain at the lower one, is",
-    ),
-)
-temperatures = sorted({run.temperature for run in study.planned if run.temperature}, reverse=True)
-for value in (value for value in temperatures if value < temperature):
-    cooler = [chps(0, "full", temperature=value)], [chps(0, "full") | cool]
-    if change := study.contrast(*cooler, "accuracy"):
-        text = f"Going on down to {value:g} changes the unpruned loss's accuracy by {change}."
-        if change.verdict == FAILS:
-            text += " So a sharper aim is not always a better one."
-        display(Markdown(text))
-gains = {
-    f"temperature {value:g}": {
-        name: found.overall
-        for name in placed
-        if (found := study.difference(*(chps(gamma, name, temperature=value) for gamma in ("1/K", 0))))
-    }
-    for value in temperatures
-}
-
-# %% tags=["remove-input"]
-if sum(map(bool, gains.values())) > 1:
-    interval_plot(gains, "accuracy with pruning minus without (points)", basis)
-    plt.show()
-
-# %% [markdown] tags=["caption"]
-# What pruning adds at each temperature, for full and weak prototypes, with 95% intervals.
-# <!-- alt: The paired gain in accuracy from pruning, at each temperature. -->
-
-# %% [markdown]
-# ## Test 3: meaning or shape?
-#
-# Deal the same full prototypes to the classes at random. Every angle between prototypes stays, but neighbours
-# are no longer relatives. If accuracy does not drop, the tree's meaning was not what helped. A drop alone
-# says little, though, because a wrong tree may do harm. What the true tree is worth shows against uniform
-# prototypes.
-
-# %% tags=["remove-input"]
-MEANING = {
-    f"The true tree beats the shuffled one under {name}": name for name in ("cHPS 1/K", "cHPS 0", "HBL")
-}
-show_list(
-    *(
-        check(statement, [row], [row | {"shuffle_tree": True}], "The difference in points is")
-        for statement, name in MEANING.items()
-        for row in [PROTOTYPE_LOSSES[name] | {"hierarchy": "full"}]
-    )
-)
-trees = {"True tree": {"hierarchy": "full"}, "Shuffled tree": {"hierarchy": "full", "shuffle_tree": True}}
-lines = [
-    [name, *(difference_cell(study.difference(loss | tree, uniform)) for tree in trees.values())]
-    for name in MEANING.values()
-    for loss in [PROTOTYPE_LOSSES[name]]
-    for uniform in [loss | {"hierarchy": "uniform"}]
-]
-title = f"Full minus uniform, in points of accuracy: {basis}"
-explain_dashes(Table(title, ["Loss", *trees], [lines], DIFFERENCE_NOTE))
-
-# %% [markdown]
-# The shuffled tree also separates two readings of what pruning does. If it works by contrasting relatives,
-# it should not help there. If it works by parting crowded prototypes, related or not, it should.
-
-# %% tags=["remove-input"]
-CROWDING = "Pruning helps on the shuffled tree too"
-shuffled = [[loss | trees["Shuffled tree"]] for loss in (pruned, unpruned)]
-show_list(check(CROWDING, *shuffled, "Accuracy changes, in points, by"))
-
-# %% [markdown]
 # ## And HBL?
 #
-# HBL looks only at the true class's prototype. It has no push to aim, so the answer above cannot be HBL's.
-# But we can compare its *pull* with that of HPS, the other loss that only pulls. For each angle from the
-# prototype, give the embedding the length that HBL likes best, and see how steeply each loss falls as the
-# angle closes.
+# The paper's HBL leans to full prototypes too. Ours prefers weak ones, but it does bear crowding far better
+# than HPS, the other loss that looks only at the true class. Neither has a push to aim, so we compare their
+# *pull*: how steeply each loss falls as the angle to the prototype closes, with the embedding at the length
+# that HBL likes best.
+
+# %%
+hbl_shift = shift(table1, "HBL", "HPS", more=0.85, less=0)
+assert hbl_shift.verdict == "holds"
 
 # %% tags=["hide-input"]
 angles = torch.linspace(0.5, 89.5, 90, dtype=torch.float64).deg2rad().requires_grad_()
-axis = torch.eye(placed["full"].shape[1], dtype=torch.float64)
+axis = torch.eye(full.shape[1], dtype=torch.float64)
 directions = angles.cos()[:, None] * axis[0] + angles.sin()[:, None] * axis[1]
 true_class = torch.zeros(len(angles), dtype=torch.long)
 
@@ -405,193 +276,83 @@ for name, function in {"HPS": hproto.hps_loss, "HBL": hproto.busemann_loss}.item
 
 # %% tags=["remove-input"]
 degrees = angles.detach().rad2deg()
-border = math.degrees(math.acos(hproto.uniform_loss(placed["full"]))) / 2
+border = math.degrees(math.acos(hproto.uniform_loss(full))) / 2
 figure, axes = plt.subplots(figsize=(6, 3))
 for (name, pull), colour, dashes in zip(pulls.items(), (PALETTE[3], PALETTE[0]), ("--", "-"), strict=True):
     axes.plot(degrees, 100 * pull / pull.max(), dashes, color=colour, label=name)
-    glue(f"pull_{name}", float(100 * pull[(degrees - border).abs().argmin()] / pull.max()), display=False)
 axes.axvline(border, color="grey", linestyle=":", label="halfway to a sibling")
-axes.set(
-    xlabel="angle from the true prototype (degrees)", ylabel="pull (% of its largest here)", xlim=(0, 90)
-)
+axes.set(xlabel="angle from the true prototype (degrees)", ylabel="pull (% of its largest)", xlim=(0, 90))
 figure.legend(loc="outside lower center", ncols=3, frameon=False)
 plt.show()
-glue("border", border, display=False)
-glue("radius", float(lengths.detach().tanh().max()), display=False)
+there = {
+    name: float(100 * pull[(degrees - border).abs().argmin()] / pull.max()) for name, pull in pulls.items()
+}
+radius = float(lengths.detach().tanh().max())
+assert there["HPS"] < 5 < there["HBL"] and math.isclose(radius, 1 / (0.1 * full.shape[1]), abs_tol=1e-3)
+quote(border=border, radius=radius, hbl_shift=hbl_shift, **there)
 
 # %% [markdown] tags=["caption"]
-# The slope of each loss by the angle to the true prototype. HBL is at its best length for each angle.
+# The slope of each loss by the angle to the true prototype.
 # <!-- alt: The pull of HPS fades quickly near the prototype, while that of HBL fades slowly. -->
 
 # %% [markdown]
-# With full prototypes, an embedding can stray {glue:text}`border:.0f`° before it is as near a sibling. There
-# HPS pulls with {glue:text}`pull_HPS:.0f`% of its largest pull, and HBL with {glue:text}`pull_HBL:.0f`%. HPS
-# all but lets go before siblings are told apart, which would make crowding cost it more. That cannot be the
-# whole story, since cHPS 0 keeps pulling too, and in the paper it prefers weak prototypes.
+# Against HPS, HBL moves the balance towards full by {glue:text}`hbl_shift` points. With full prototypes, an
+# embedding can stray {glue:text}`border:.0f`° before it is as near a sibling. There HPS pulls with
+# {glue:text}`HPS:.0f`% of its largest pull, and HBL with {glue:text}`HBL:.0f`%. So HPS lets go before
+# siblings are told apart.
 #
-# The same calculation bears on the authors' guess that hyperbolic space suits trees {cite:p}`sarkar2011`.
-# With the penalty used here, HBL's best point is never farther than {glue:text}`radius:.2f` from the centre
-# of the unit ball, where that space is nearly flat. Both remarks come from the formulas. No run of ours tests
-# them.
+# The authors guess instead that hyperbolic space suits trees {cite:p}`sarkar2011`. But with the penalty used
+# here, HBL's best point is never farther than {glue:text}`radius:.2f` from the centre of the unit ball, where
+# that space is nearly flat. Both remarks come from the formulas, and no run of ours tests them.
 #
-# ## What the tests say
-
-# %% tags=["remove-input"]
-tests = {
-    "Pruning aims the push at siblings": joint_verdict(findings[name] for name in AIMED),
-    "A temperature does the same job": joint_verdict(findings[name] for name in SAME_JOB),
-    "The tree's meaning helps the pruned loss": joint_verdict(
-        [findings[next(iter(MEANING))], verdict(study.difference(PROPOSAL, chps("1/K", "uniform")))]
-    ),
-}
-pattern = {
-    HOLDS: "Over all sizes on CIFAR-100, pruning moves the balance towards full, as in the paper.",
-    FAILS: "Over all sizes on CIFAR-100, pruning moves the balance away from full, unlike in the paper.",
-    UNDECIDED: "Our runs do not settle whether pruning favours the full hierarchy under this recipe.",
-    UNMEASURED: "Whether pruning favours the full hierarchy under this recipe is not yet measured.",
-}[findings[PRUNING_SHIFTS]]
-answer = {
-    HOLDS: "All three predictions hold. That supports the proposed answer, on one dataset and one size.",
-    FAILS: "A prediction fails, so the proposed answer is wrong or incomplete.",
-    UNDECIDED: "No prediction fails, but not all are confirmed. The proposed answer remains a hypothesis.",
-    UNMEASURED: "No prediction has been tested, so the proposed answer is only a hypothesis.",
-}[joint_verdict(tests.values())]
-display(Table(f"The three predictions: {basis}", ["Prediction", "Verdict"], [list(tests.items())]))
-Markdown(f"{pattern} {answer}")
-
-# %% [markdown]
 # ## The other settings
 #
-# The ablation study also moves the threshold to either side of chance, stops the weak stage earlier, and
-# changes the distance in Eq. 2. Each row below differs from the default, *cHPS 1/K, full*, in the way that it
-# names.
+# **Of all the changes that we tried, a little weakening helps most, and a threshold above chance ruins the
+# training.** Each row differs from the default, *cHPS 1/K, full*, in the way that it names.
 
-
-# %% tags=["remove-input"]
-def planned(name, **fixed):
-    """The values that the ablations give a setting."""
-    runs = [run for run in study.planned if all(getattr(run, key) == value for key, value in fixed.items())]
-    return list(dict.fromkeys(getattr(run, name) for run in runs if getattr(run, name) is not None))
-
-
-thresholds = sorted(planned("gamma"), key=lambda gamma: float(str(gamma).removesuffix("/K")))
-ALTERNATIVES = {
-    "Loss": [PROTOTYPE_LOSSES[name] | {"hierarchy": "full"} for name in ("HPS", "HBL")] + [CROSS_ENTROPY],
-    "Prototypes": [
-        *(chps("1/K", "weak", weakening=value) for value in sorted(planned("weakening"))),
-        chps("1/K", "uniform"),
-    ],
-    "Threshold": [chps(gamma, "full") for gamma in thresholds if gamma != "1/K"],
-    "Temperature": [PROPOSAL | {"temperature": value} for value in temperatures if value != 1],
-    "Distance in Eq. 2": [PROPOSAL | {"distance": "euclidean"}],
-    "Another loss, with weak prototypes": [loss | {"hierarchy": "weak"} for loss in (unpruned, hps, hbl)],
-}
-GOALS = {"accuracy": 1, "hierarchical_cost": -1}  # which way is better
-changes = {
-    (label(row), metric): study.difference(row, PROPOSAL, metric)
-    for rows in ALTERNATIVES.values()
-    for row in rows
-    for metric in GOALS
-}
-groups = [
-    [[name, *(difference_cell(changes[name, metric]) for metric in GOALS)] for name in map(label, rows)]
-    for rows in ALTERNATIVES.values()
+# %%
+changed = [
+    *(weakened(PRUNED, amount) for amount in (0.3, 0.6, 0.85, 1)),
+    *(PROPOSAL | {"gamma": gamma} for gamma in (0, "0.8/K", "1.2/K", "2/K")),
+    *(PROPOSAL | {"temperature": temperature} for temperature in (0.2, 0.1)),
+    PROPOSAL | {"distance": "euclidean"},
+    *(row("HBL", name) for name in ("full", "weak")),
+    CROSS_ENTROPY,
 ]
-header = ["Row", "Accuracy (points; higher is better)", "Hierarchical cost (edges; lower is better)"]
-explain_dashes(Table(f"Each row minus the default: {basis}", header, groups, DIFFERENCE_NOTE))
+accuracy, mistakes = (
+    {label(one): ablations.difference(one, PROPOSAL, metric) for one in changed}
+    for metric in ("accuracy", "hierarchical_cost")
+)
+best = max(accuracy, key=lambda name: accuracy[name].mean)
+assert best == "cHPS 1/K, weak, weakening 0.3" and accuracy[best].verdict == "holds"
+comparison_table("Each row minus the default", {"Accuracy (points)": accuracy, "Cost (edges)": mistakes})
 
-# %% tags=["remove-input"]
-stalled = {  # the thresholds at which every run ended with next to no loss, and yet hardly above guessing
-    str(gamma): max(run["accuracy"] for run in runs)
-    for gamma in thresholds
-    if (runs := study.runs(chps(gamma, "full")))
-    and all(run.get("train_loss", math.inf) < 0.05 and run["accuracy"] < 300 / len(cost) for run in runs)
-}
-if stalled:
-    display(
-        Markdown(
-            f"**Too high a threshold stops the learning.** At {listed(list(stalled))}, the training loss "
-            f"ended almost at zero, and no run passed {max(stalled.values()):.1f}%, where guessing gives "
-            f"{100 / len(cost):.0f}%. Above chance, the network can satisfy Eq. 3 without classifying: it "
-            "makes all classes about equally likely, and every rival is pruned."
-        )
-    )
+# %% tags=["remove-cell"]
+stalled = [run for gamma in ("1.2/K", "1.5/K", "2/K") for run in ablations.runs(PROPOSAL | {"gamma": gamma})]
+assert all(run["train_loss"] < 0.05 and run["accuracy"] < 3 for run in stalled)
+assert mistakes[best].clear_sign < 1 and accuracy["cHPS 1/K, full, distance euclidean"].verdict == "fails"
+at_thirty = table1.at(30).difference(row(PRUNED, "weak"), PROPOSAL)
+assert at_thirty.verdict == "holds"
+quote(stalled=max(run["accuracy"] for run in stalled), a_little=accuracy[best], at_thirty=at_thirty)
+quote(pruning=table1.difference(PROPOSAL, row(UNPRUNED, "full")))
 
 # %% [markdown]
+# Above chance, a network can satisfy Eq. 3 without classifying: it makes all classes about equally likely,
+# and every rival is pruned. From 1.2/K on, the training loss ended almost at zero, and no run passed
+# {glue:text}`stalled:.1f`%, where guessing gives 1%.
+#
 # ## Advice
 #
-# This follows from the table above by a fixed rule: leave the default only for a row whose whole interval is
-# on the better side, and among such rows take the best mean. The best of several is flattered, so we call
-# it *clear* only if it passes Bonferroni's correction for their number, and otherwise *likely*.
-
-
-# %% tags=["remove-input"]
-def advice(changes, better):
-    """What to use in place of the default, and how sure that is.
-
-    Args:
-        changes: Each alternative minus the default, or None if it has not been run.
-        better: 1 if a higher value is better, and −1 if a lower one is.
-    """
-    found = {name: difference for name, difference in changes.items() if difference}
-    if not found:
-        return "keep the default. *Untested:* no alternative has been run."
-    winners = [name for name in found if found[name].overall.clear_sign == better]
-    undecided = [name for name in found if found[name].overall.clear_sign == 0]
-    best = max(winners or undecided or found, key=lambda name: better * found[name].overall.mean)
-    missing = len(changes) - len(found)
-    rest = f" Not yet run: {counted(missing, 'alternative')}." if missing else ""
-    if winners:
-        # Bonferroni's bound: the best of several has had several chances.
-        sure = found[best].chance * len(found) < 0.05
-        how = "*Clear:* it" if sure else f"*Likely:* the best of {len(found)} tried, it"
-        return f"use **{best}**. {how} differs from the default by {found[best]}.{rest}"
-    if not undecided:
-        return f"keep the default. *Clear:* it beats every alternative measured.{rest}"
-    return f"keep the default. *Unsure:* {best} may do as well, with a difference of {found[best]}.{rest}"
-
-
-advised = {
-    (choice, metric): advice({label(row): changes[label(row), metric] for row in rows}, better)
-    for choice, rows in ALTERNATIVES.items()
-    for metric, better in GOALS.items()
-}
-untested = [choice for choice in ALTERNATIVES if "Untested" in advised[choice, "accuracy"]]
-tested = [choice for choice in ALTERNATIVES if choice not in untested]
-HEADINGS = {"accuracy": "For accuracy", "hierarchical_cost": "For milder mistakes"}
-for metric, goal in HEADINGS.items():
-    if tested:
-        show_list(
-            f"**{goal}, at {shots} per class**\n",
-            *(f"- {choice}: {advised[choice, metric]}" for choice in tested),
-        )
-if untested:
-    names = "; ".join(choice[0].lower() + choice[1:] for choice in untested)
-    display(
-        Markdown(f"**Not yet measured:** {names}. There we keep the default, with no evidence of our own.")
-    )
-
-# %% [markdown]
-# With more images, only the paper's thirteen rows have been run. The same rule chooses among them.
-
-# %% tags=["remove-input"]
-with_more = {
-    (at, metric): advice(
-        {label(row): every_size.at(at).difference(row, PROPOSAL, metric) for row in ROWS if row != PROPOSAL},
-        better,
-    )
-    for metric, better in GOALS.items()
-    for at in sizes
-    if at > shots
-}
-for metric, goal in HEADINGS.items():
-    if lines := [f"- {at} per class: {text}" for (at, name), text in with_more.items() if name == metric]:
-        show_list(f"**{goal}**\n", *lines)
-KEEP_PRUNING = "Over all sizes, the default is more accurate with its pruning than without"
-show_list(check(KEEP_PRUNING, [PROPOSAL], [chps(0, "full")], "The gain in points is", source=every_size))
-
-# %% [markdown]
-# Each line is measured against the default alone. So the gains need not add up, and the settings of the
-# prototypes matter only if you use prototypes. All of it comes from one dataset and one recipe, trained from
-# scratch and scored on the test images. Take it as a place to start. On your own classes, compare the few
-# rows that matter with `evaluation: validation`, and keep your test images for the end.
+# For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
+# From scratch:
+#
+# | If you | Use | Points gained |
+# |---|---|---|
+# | Have about 10 per class | `hierarchy: weak`, `weakening: 0.3` | {glue:text}`a_little` on the default |
+# | Have about 30 per class | `hierarchy: weak` | {glue:text}`at_thirty` on the default |
+# | Keep full prototypes | `gamma: 1/K`, and never more | {glue:text}`pruning` on no pruning |
+# | Doubt your tree | `hierarchy: uniform` | {glue:text}`pruned_price:+.2f` on a shuffled tree |
+#
+# This comes from one dataset and one recipe, and the best of several rows is always flattered. On your own
+# classes, compare the few rows that matter with `evaluation: validation`, and keep the test images for the
+# end.

@@ -234,17 +234,17 @@ leads = {
     for rival, change in RIVALS.items()
     for metric in COMPARED
 }
-lead = pd.DataFrame({key: [one.overall.mean for one in row] for key, row in leads.items()})
+lead = pd.DataFrame({key: [one.mean for one in row] for key, row in leads.items()})
 assert (lead.xs("accuracy", axis=1, level=1) > 0).all(axis=None)
 assert (lead.drop(columns="accuracy", level=1) < 0).all(axis=None)
-assert [one.overall.clear_sign for one in leads["Logistic regression", "accuracy"]] == [1, 1, 0, 0]
+assert [one.clear_sign for one in leads["Logistic regression", "accuracy"]] == [1, 1, 0, 0]
 from_tree = lead[next(iter(RIVALS))]
 assert from_tree["accuracy"].max() < 1
 milder = (
     -100
     * from_tree["hierarchical_cost"]
     / [
-        study.mean(cell | {"hierarchy": "uniform"}, cell["shots"], "hierarchical_cost").mean
+        study.mean(cell | {"hierarchy": "uniform"}, cell["shots"], "hierarchical_cost")
         for cell in CELLS.values()
     ]
 )
@@ -255,7 +255,7 @@ groups = [
     [
         [
             Cell(rival, aside=label),
-            *(result_tables.difference_cell(one.overall) for one in leads[rival, metric]),
+            *(result_tables.difference_cell(one) for one in leads[rival, metric]),
         ]
         for metric, label in COMPARED.items()
     ]
@@ -338,7 +338,7 @@ Table("The probe's accuracy by network (%)", ["Network", *COLLECTIONS.values()],
 # %% tags=["hide-input"]
 birds = studies["pretrained"]
 for frozen in (True, False):
-    assert birds.difference({"backbone": "resnet18.a1_in1k", "frozen": frozen}, {}).overall.mean > 10
+    assert birds.difference({"backbone": "resnet18.a1_in1k", "frozen": frozen}, {}).mean > 10
 result_tables.results_table(birds.sections[0], "accuracy")
 
 # %% [markdown]

@@ -15,51 +15,54 @@
 # %% [markdown]
 # # Reproducing
 #
-# Every accuracy and cost of ours in the last three chapters comes from a stored table, and every row there
-# from one run's own record. This chapter says how to make those rows again, what they cost, and where we had
-# to decide what the paper meant.
+# **One command reruns any study of this book, and papermill reruns any one row.** Together the stored runs
+# took {glue:text}`hours:.0f` hours of one CPU core. On the machine that made a row you get its figure
+# again, and on another you get one as close as another seed's.
+#
+# ```bash
+# hproto sweep book/results/table1/grid.yml --out book/results/table1
+# ```
+#
+# A study is a folder under `book/results/`, with a `grid.yml` and the `results.csv` that it has produced so
+# far. From the root of a checkout, the command runs what the table still lacks. It goes seed by seed, and you
+# can stop it and start it again.
 
-# %% tags=["parameters", "remove-cell"]
-results = None  # a folder of studies; by default the book's own, book/results
-
-# %% tags=["remove-input"]
-import math
-import shlex
-from collections import defaultdict
-from statistics import median
-
-from IPython.display import Markdown, display
-from myst_nb import glue
+# %% tags=["hide-input"]
+import pandas as pd
+from IPython.display import Markdown
 
 from hproto.estimates import estimate
 from hproto.markup import Cell, Table
-from hproto.recipes import paper_recipe, quick_recipe
-from hproto.result_tables import interval_text, signed
+from hproto.result_tables import interval_text
 from hproto.settings import Settings
-from hproto.studies import counted, listed, load_studies, progress_table
+from hproto.studies import PROPOSAL, load_studies, quote
 
-studies = load_studies(results)
-glue("dim", Settings().dim, display=False)
-glue("weakening", Settings.parse({"hierarchy": "weak"}).weakening, display=False)
-on_birds = Settings.parse({"hierarchy": "weak", "recipe": "paper", "dataset": "cub200"})
-glue("weakening_cub", on_birds.weakening, display=False)
-progress_table(studies.values())
-
-# %% [markdown]
-# ## The commands
-#
-# A study is a folder under `book/results/`, with a `grid.yml` and the `results.csv` that it has produced so
-# far. From the root of a checkout, each of these commands runs what its table still lacks. It goes seed by
-# seed, and you can stop it and start it again.
+studies = load_studies()
+runs = pd.DataFrame(run | {"study": name} for name, study in studies.items() for run in study.rows)
 
 # %% tags=["remove-input"]
-commands = [f"hproto sweep book/results/{name}/grid.yml --out book/results/{name}" for name in studies]
-Markdown("\n".join(["```bash", *commands, "```"]))
+runs["core_hours"] = runs["seconds"] * runs["threads"] / 3600
+hours = runs.groupby("study")["core_hours"].sum()
+lines = [
+    [Cell(name, aside=study.purpose), f"{study.done} of {len(study.planned)}", f"{hours.get(name, 0):.1f}"]
+    for name, study in studies.items()
+]
+assert set(runs["device"]) == {"cpu"}
+quote(hours=runs.drop_duplicates(["run_id", "seconds"])["core_hours"].sum())
+Table(
+    "The studies",
+    ["Study", "Runs done", "Core-hours"],
+    [lines],
+    "A run that two studies share counts in both.",
+)
 
 # %% [markdown]
-# Add `--jobs 2` to share the machine between two runs, or `--dry-run` to list what is left. Afterwards,
-# `make book` computes these chapters again, verdicts included. To start afresh and leave our rows alone, give
-# another `--out`; [`hproto report`](../book/manual/reports.md) renders that folder.
+# Add `--jobs 2` to share the machine between two runs, or `--dry-run` to list what is left. To start afresh
+# and leave our rows alone, give another `--out`; [`hproto report`](../book/manual/reports.md) renders that
+# folder. `make book` computes the chapters again from the tables. Each asserts the premise of its
+# conclusions, so if new rows overturn one, the build stops at the sentence to rewrite.
+#
+# ## The images
 #
 # CIFAR-100 {cite:p}`krizhevsky2009` and CUB-200-2011 {cite:p}`wah2011` are downloaded on first use, unless
 # the folder `$HPROTO_DATA` has them. You make `cub50` there yourself: the first 50 species of CUB, in the
@@ -73,114 +76,79 @@ Markdown("\n".join(["```bash", *commands, "```"]))
 #
 # ## Hardware and cost
 #
-# These are wall times for training alone, as each run recorded them. Other work shared the machine, so use
-# them to plan, and not as a benchmark.
-
-
-# %% tags=["remove-input"]
-def duration(seconds):
-    if seconds < 120:
-        return f"{seconds:.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:.1f} h"
-
-
-def machine(run):
-    threads = counted(int(run["threads"]), "thread") if run.get("threads", 0) >= 1 else None
-    torch = run.get("torch") and f"torch {run['torch']}"
-    return (
-        ", ".join(filter(None, [run.get("hardware"), threads, run.get("precision"), torch])) or "not recorded"
-    )
-
-
-def start(run):
-    return "" if run["backbone"] is None else f"{'frozen' if run['frozen'] else 'fine-tuned'} backbone"
-
-
-machines, groups = {}, []
-for study in studies.values():
-    times = defaultdict(list)
-    for run in study.rows:
-        if math.isfinite(run.get("seconds", math.nan)):
-            number = machines.setdefault(machine(run), len(machines) + 1)
-            times[run["shots"], start(run), number].append(run["seconds"])
-    if times:
-        groups.append(
-            [
-                [Cell(study.name, aside=how), str(at), str(number), str(len(seconds))]
-                + [duration(median(seconds)), duration(sum(seconds))]
-                for (at, how, number), seconds in sorted(
-                    times.items(), key=lambda item: (str(item[0][0]).zfill(9), *item[0][1:])
-                )
-            ]
-        )
-        every = [second for seconds in times.values() for second in seconds]
-        groups[-1].append(
-            [Cell(f"{study.name}, in all", bold=True), "", "", str(len(every)), "", duration(sum(every))]
-        )
-if groups:
-    header = ["Study", "Images per class", "Machine", "Runs", "Median run", "In all"]
-    note = " ".join(f"Machine {number}: {name}." for name, number in machines.items())
-    note += " A run that two studies share counts in both."
-    display(Table("Training time of the stored runs", header, groups, note))
-if untimed := [f"`{study.name}`" for study in studies.values() if not study.rows]:
-    display(Markdown(f"With no stored run, these have no measured cost: {', '.join(untimed)}."))
-
-# %% [markdown]
-# Our tables pool the runs of all machines. A processor with bfloat16 trains in it, and any other in float32;
-# the loss is float32 in both. A shift in accuracy common to all rows would cancel in a paired difference,
-# unless the two runs of the pair differ in precision.
+# The runs had one thread of an AMD EPYC or an Intel Xeon, and some of `table1-paper` had two. The times are
+# for training alone, as each run recorded them. Other work shared the machine, so use them to plan, and see
+# [Performance](../book/manual/performance.md) for a benchmark.
 
 # %% tags=["remove-input"]
-mixtures = []
-for study in studies.values():
-    draws = sorted(study.precisions.items(), key=str)
-    if mixed := [f"seed {seed} at {at} per class" for (seed, at), kinds in draws if len(kinds) > 1]:
-        mixtures.append(f"In `{study.name}`, some pairs do, for {listed(mixed)}.")
-display(Markdown(" ".join(mixtures) or "No stored study has such a pair."))
-
-trained = {"bfloat16": {}, "float32": {}}
-for run in (run for study in studies.values() for run in study.rows):
-    trained.get(run.get("precision"), {})[run["run_id"]] = run["accuracy"]
-lower, higher = trained.values()
-if shifts := [lower[name] - higher[name] for name in lower if name in higher]:
-    found = estimate(shifts)
-    interval = f" (95% interval {interval_text(found)})" if found.interval else ""
-    twice = (
-        f"Our studies hold {counted(found.count, 'run')} trained once in each precision. There bfloat16 "
-        f"minus float32 averages {signed(found.mean)} points{interval}, and the largest gap is "
-        f"{max(map(abs, shifts)):.2f}. So the same settings can show different figures in two studies."
-    )
-else:
-    twice = "We have not measured whether the precision shifts accuracy."
-Markdown(twice)
+assert runs["hardware"].str.contains("AMD EPYC|Intel Xeon").all()
+assert set(runs.query("threads > 1")["study"]) == {"table1-paper"}
+scratch = runs.query("study in ['table1', 'table1-paper', 'cub50']")
+minutes = scratch.pivot_table("seconds", ["study", "shots"], "precision", "median") / 60
+lines = [
+    [f"{name}, {shots} per class", *("–" if pd.isna(value) else f"{value:.1f}" for value in times)]
+    for (name, shots), times in minutes.iterrows()
+]
+Table("Minutes for the median run", ["Study", *minutes.columns], [lines], "A dash: no such run.")
 
 # %% [markdown]
+# A processor with bfloat16 trains in it, and any other in float32. We had both kinds. A shift that is common
+# to all rows cancels in a paired difference, unless the two runs of a pair differ in precision. That happens
+# in two studies.
+
+# %%
+precisions = runs.query("frozen != True").groupby(["study", "shots", "seed"])["precision"].nunique()
+assert list(precisions[precisions > 1].index) == [
+    ("table1", 30, 1),
+    ("table1", 30, 2),
+    ("table1-paper", 10, 0),
+]
+
+twice = runs.pivot_table("accuracy", "run_id", "precision").dropna()
+shift = estimate(twice["bfloat16"] - twice["float32"])
+assert shift.clear_sign == 0
+
+# %% tags=["remove-cell"]
+lower = runs.query("precision == 'bfloat16'").assign(row=lambda runs: runs["gamma"].fillna("ce").astype(str))
+faithful = lower.query("study == 'table1-paper'").groupby("row")["hierarchy"].agg(sorted).to_dict()
+assert faithful == {"1/K": ["full", "uniform", "weak"], "0.0": ["full"]}
+mixed = lower.query("study == 'table1' and shots == 30 and seed > 0")
+assert sorted(mixed["row"]) == ["1/K", "1/K", "ce", "ce"] and set(mixed["hierarchy"].dropna()) == {"full"}
+quote(twice=shift.count, shift=shift.mean, shift_interval=interval_text(shift))
+
+# %% [markdown]
+# - **In `table1-paper`, precision goes with the loss.** All three pruned rows and *cHPS 0, full* are
+#   bfloat16, while cross-entropy and the other rows are float32. So the pruned loss's lead over cross-entropy
+#   there is also a comparison of precisions.
+# - **In `table1`, four runs are the odd ones out:** the proposal and cross-entropy at 30 per class, with
+#   seeds 1 and 2, are bfloat16 among float32.
+#
+# We hold {glue:text}`twice` `quick` runs that were trained once in each precision. They show no clear shift:
+# bfloat16 minus float32 averages {glue:text}`shift:+.2f` points [{glue:text}`shift_interval`].
+#
 # ## Checking one row
 #
 # A row holds all its settings, so the [experiment notebook](experiment.py) can run it again. The seed fixes
-# the draw, the prototypes, the network and the augmentation, and on the machine that made a row we got the
-# same accuracy again. Another processor, precision, number of threads or version of PyTorch rounds
-# differently, and training magnifies that. Then expect a figure as close as another seed's, and not the same
-# one.
+# the draw, the prototypes, the network and the augmentation. Another processor, precision, number of threads
+# or version of PyTorch rounds differently, and training magnifies that.
 
 # %% tags=["remove-input"]
-if stored := studies["table1"].rows:
-    run = min(
-        stored, key=lambda run: (run["shots"], run["seed"], run["loss"] != "chps", run["gamma"] != "1/K")
-    )
-    names = ("dataset", "recipe", "loss", "gamma", "hierarchy", "shots", "seed", "precision")
-    given = {name: run[name] for name in names if run.get(name) is not None}
-    given |= {"threads": int(run["threads"])} if run.get("threads", 0) >= 1 else {}
-    options = [f"-p {name} {shlex.quote(str(value))}" for name, value in given.items()]
-    lines = [" ".join(options[at : at + 3]) for at in range(0, len(options), 3)]
-    command = " \\\n  ".join(["papermill notebooks/experiment.ipynb out.ipynb", *lines])
-    example = f"This one recorded an accuracy of {run['accuracy']:.2f}% ({machine(run)})."
-    example += f"\n\n```bash\n{command}\n```"
-else:
-    example = "*An example appears here once `table1` has a row.*"
-Markdown(example)
+(run,) = studies["table1"].runs(PROPOSAL | {"shots": 10, "seed": 4})
+quote(accuracy=run["accuracy"], torch=run["torch"])
+Markdown(f"""```bash
+papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 \\
+  -p shots {run["shots"]} -p seed {run["seed"]} -p precision {run["precision"]} -p threads 1
+```""")
+
+# %% tags=["remove-cell"]
+on_cub = Settings.parse({"hierarchy": "weak", "recipe": "paper", "dataset": "cub200"})
+quote(
+    dim=on_cub.dim, weakening=Settings.parse({"hierarchy": "weak"}).weakening, weakening_cub=on_cub.weakening
+)
 
 # %% [markdown]
+# That run recorded an accuracy of {glue:text}`accuracy:.2f`%, with torch {glue:text}`torch`.
+#
 # ## Where we had to interpret the paper
 #
 # {cite:t}`fonio2023` is a short paper, and we found no code for it. It gives the losses, the sizes of the
@@ -224,40 +192,8 @@ Markdown(example)
 # - **HPS and HBL** keep their own optimisers and schedules, but share the network and the batch size of the
 #   other rows. The paper ran them in their original setting, which may include those too.
 # - **The last epoch** is the one reported, so the test images choose nothing.
-# - **The optimisers and schedules** are in this table.
-
-
-# %% tags=["remove-input"]
-def recipe_line(name, recipe):
-    optimiser = {"sgd": "SGD", "adam": "Adam", "adamw": "AdamW", "muon": "AdamW"}[recipe.optimizer]
-    optimiser += f" at {recipe.learning_rate:g}, weight decay {recipe.weight_decay:g}"
-    if recipe.optimizer == "muon":
-        optimiser = f"Muon at {recipe.muon_learning_rate:g} for convolutions; {optimiser}"
-    drops = ", ".join(str(round(at * recipe.epochs)) for at in recipe.milestones)
-    schedule = f"× {recipe.milestone_factor:g} at {drops}" if drops else "warm-up, then linear decay"
-    return [name, optimiser, f"{recipe.epochs:,}", schedule]
-
-
-named = {"chps": "cHPS and CE", "hps": "HPS", "hbl": "HBL"}
-Table(
-    "The recipes on CIFAR-100, as the code has them",
-    ["Recipe", "Optimiser", "Epochs", "Schedule"],
-    [
-        [recipe_line(f"paper: {name}", paper_recipe(loss, 32)) for loss, name in named.items()],
-        [recipe_line("quick", quick_recipe("chps", 32))],
-    ],
-)
-
-# %% [markdown]
-# One run of `table1-paper` cuts HBL's schedule short, and its row says so by naming the epochs. That row is
-# not like for like, and no verdict uses it.
-#
-# The `quick` recipe is no reading of the paper at all. Its augmentation is the AutoAugment policy that
-# {cite:t}`cubuk2019` searched on CIFAR-10, so it carries some knowledge from outside the few drawn images. It
-# trains all losses alike, except that cross-entropy has label smoothing, and that the outputs are scaled down
-# for HBL and for cross-entropy. It averages the scores of each test image and its mirror image, which the
-# `paper` recipe does not. It was [tuned](../book/manual/parameters.md#quick) on labelled images from outside
-# the draw, never on the test images, and mostly with the pruned loss.
+# - **The optimisers and schedules** are in [the manual](../book/manual/parameters.md#paper), beside those of
+#   `quick`, which is no reading of the paper at all.
 #
 # ### The trees
 #

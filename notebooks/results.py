@@ -15,297 +15,187 @@
 # %% [markdown]
 # # Results
 #
-# This chapter sets our runs beside the tables of {cite:t}`fonio2023`. It asks two questions, and keeps them
-# apart.
+# **Under the paper's own training, we get its figures back.** On average we land
+# {glue:text}`shortfall:.1f` points below them, in the one column and the one seed that we have run.
 #
-# - **Do the paper's figures come out again?** Only the `paper` recipe can say. It is our reading of their
-#   network and training.
-# - **How far do the same losses and prototypes go with cheaper training?** That is the `quick` recipe. Its
-#   figures are not a reproduction, whatever their size.
+# **A newer and far cheaper training, the `quick` recipe, adds {glue:text}`least_lift:.0f` to
+# {glue:text}`most_lift:.0f` points to every row**, plain cross-entropy included. So that gain is the
+# recipe's, and not the method's.
 #
-# Nothing is trained here. The page is computed from the stored tables each time the book is built. A seed
-# joins a column once all of that column's rows have it.
+# **What the class tree reliably buys is milder mistakes.** With 10 images per class, the paper's method is
+# as accurate as cross-entropy, and its predictions lie {glue:text}`milder:.0f`% closer to the truth in the
+# tree.
+#
+# Nothing is trained here: each figure is computed from a stored table when the book is built.
 
-# %% tags=["parameters", "remove-cell"]
-results = None  # a folder of studies; by default the book's own, book/results
-
-# %% tags=["remove-input"]
+# %% tags=["hide-input"]
 from statistics import fmean
 
 import matplotlib.pyplot as plt
 import pandas as pd
 import seaborn as sns
-from IPython.display import Markdown, display
-from myst_nb import glue
 
 from hproto.figures import HIERARCHY_COLOURS, use_style
-from hproto.markup import Cell, Table
-from hproto.metrics import METRICS
 from hproto.result_plots import against_shots
-from hproto.result_tables import paper_table, results_table, signed
-from hproto.studies import (
-    CROSS_ENTROPY,
-    PROPOSAL,
-    ROWS,
-    explain_dashes,
-    label,
-    listed,
-    load_studies,
-    printed,
-    progress_table,
-)
-from hproto.summaries import REPORTED
+from hproto.result_tables import names_table, paper_table, results_table
+from hproto.studies import CROSS_ENTROPY, PROPOSAL, ROWS, label, load_studies, printed, quote, row
 
 use_style()
-studies = load_studies(results)
-reported = [studies[name] for name in ("table1-paper", "table1", "cub50", "table2-paper")]
-faithful, quick, birds, table2 = (study.evened() for study in reported)
-
-
-def papers_best(shots):
-    """The best row of a column of Table 1, and its accuracy."""
-    return max(((row, printed("cifar100", row)[shots]) for row in ROWS), key=lambda rival: rival[1])
-
-
-def show_tables(study, metric="accuracy"):
-    for section in study.sections:
-        display(results_table(section, metric, beside_paper=True))
-    if not study.rows:
-        display(Markdown(f"*No run of `{study.name}` is stored yet.*"))
-
-
-def show_plots(study, metric="accuracy"):
-    for section in study.sections:
-        against_shots(section, metric, beside_paper=True)
-        plt.show()
-
-
-SIZES = list(printed("cifar100", PROPOSAL))
-fewest = min(SIZES)
-setting = f"On CIFAR-100 with {fewest} training images per class, from scratch,"
-to_beat = f"{papers_best(fewest)[1]:.2f}%"
-if best := quick.best(fewest):
-    row, found = best
-    name = "plain cross-entropy" if row == CROSS_ENTROPY else f"the row “{label(row)}”"
-    mean = f"mean of {found.count} runs" if found.count > 1 else "1 run"
-    headline = (
-        f"{setting} we reach {found.mean:.2f}% test accuracy with {name} ({mean}; our best row), against "
-        f"the paper’s best of {to_beat}. We use another network and training, the quick recipe, so this is "
-        "not a reproduction, and the lead is not credited to the paper’s method."
-    )
-    if row != CROSS_ENTROPY and (plain := quick.mean(CROSS_ENTROPY, fewest)):
-        headline += f" Under that recipe, plain cross-entropy reaches {plain.mean:.2f}% on the same images."
-else:
-    headline = f"{setting} the paper’s best test accuracy is {to_beat}. We have no run at that size yet."
-glue("headline", headline, display=False)
-display(Markdown(f"> {headline}"))
-progress_table(reported)
+studies = load_studies()
+faithful, quick, birds = studies["table1-paper"], studies["table1"], studies["cub50"]
 
 # %% [markdown]
-# ## What the paper reports
+# ## The names of the rows
 #
-# A row is a loss and a set of prototypes, and a column is the number of training images per class. *cHPS 1/K*
-# is the pruned contrastive loss, and *cHPS 0* the same loss without pruning. *HPS* {cite:p}`mettes2019` and
-# *HBL* {cite:p}`ghadimi2021` are the two earlier prototype losses. *CE* is cross-entropy, which has no
-# prototypes. Prototypes follow the class tree closely (*full*), loosely (*weak*) or not at all (*uniform*).
+# The tables of {cite:t}`fonio2023` have a row for each loss and set of prototypes, and a column for each
+# number of training images per class. We call *cHPS 1/K, full* **the paper's proposal**, since that row tops
+# nearly all its columns. HPS is from {cite:t}`mettes2019`, and HBL from {cite:t}`ghadimi2021`.
 
 # %% tags=["remove-input"]
-paper_table("cifar100")
+names_table(quick.sections)
 
 # %% [markdown]
 # ## Like for like: the `paper` recipe
 #
-# This study trains the paper's ResNet-18 {cite:p}`he2016` with the settings that the paper states. We had to
-# supply the rest, and [Reproducing](reproducing.py#where-we-had-to-interpret-the-paper) lists each choice.
-# The runs are slow, so the study is one column and one seed.
-# A single run can differ from the mean of five by the spread that the paper prints, or
-# more, so the test is the average gap over the cHPS and CE rows. We call it a match within one point. These
-# rows share one draw of images, and averaging does not remove its luck. HBL's schedule is cut short, so its
-# row is not like for like.
+# This study trains the paper's ResNet-18 {cite:p}`he2016` on CIFAR-100 with the settings that the paper
+# states, and [our choices](reproducing.py#where-we-had-to-interpret-the-paper) for the rest. A run takes
+# hours on a CPU, so we have one seed at 10 images per class.
 
 # %% tags=["remove-input"]
-like_for_like = [row for row in ROWS if row["loss"] in ("chps", "ce")]
-gaps = [
-    found.mean - printed("cifar100", row)[fewest]
-    for row in like_for_like
-    if (found := faithful.mean(row, fewest))
-]
-if not gaps:
-    reproduction = "**Not yet measured.** We have not shown that the paper's figures come out again."
-else:
-    show_tables(faithful)
-    outcome = "A match on average." if abs(fmean(gaps)) <= 1 else "No match."
-    reproduction = (
-        f"**{outcome if len(gaps) == len(like_for_like) else 'Undecided.'}** Over {len(gaps)} of the "
-        f"{len(like_for_like)} rows, ours minus the paper's averages {signed(fmean(gaps))} points. "
-        f"The single gaps go from {signed(min(gaps))} to {signed(max(gaps))}."
-    )
-glue("reproduction", reproduction.replace("**", "").replace("'", "’"), display=False)
-Markdown(reproduction)
+results_table(faithful.sections[0], beside_paper=True)
 
 # %% [markdown]
+# One run can stray from a mean of five by more than the paper's spread. So we judge by the average gap over
+# the cHPS and CE rows, and call anything within a point a match.
+
+# %%
+contrastive_and_ce = [one for one in ROWS if one["loss"] in ("chps", "ce")]
+gaps = [faithful.mean(one, 10) - printed("cifar100", one)[10] for one in contrastive_and_ce]
+assert -1 < fmean(gaps) < 0 and {run["seed"] for run in faithful.rows} == {0}
+
+# %% tags=["remove-cell"]
+(cut_short,) = faithful.runs(row("HBL", "weak", epochs=200))
+assert cut_short["train_accuracy"] < 90
+quote(shortfall=-fmean(gaps), lowest_gap=min(gaps), highest_gap=max(gaps), fit=cut_short["train_accuracy"])
+
+# %% [markdown]
+# It is a match: our runs average {glue:text}`shortfall:.2f` points below the paper's, with single gaps from
+# {glue:text}`lowest_gap:+.2f` to {glue:text}`highest_gap:+.2f`. They share one draw of images, whose luck
+# does not average out. HBL's row is not like for like: it has 200 of the loss's 1,110 epochs, and had fitted
+# only {glue:text}`fit:.0f`% of its training images by then.
+#
 # ## A cheaper recipe: `quick`
 #
 # The losses, the prototypes and the test images stay as they were. The network is smaller, the schedule
-# shorter, and the optimiser and augmentation newer. A test image's scores are averaged with those of its
-# mirror image. Compare the rows with each other to learn about the method. Compare them with the paper's only
-# to learn what the recipe is worth. It was [tuned on validation images](../book/manual/parameters.md#quick),
-# mostly with the pruned loss and full prototypes.
-#
-# ### Accuracy
+# shorter, and the [optimiser and augmentation](../book/manual/parameters.md#quick) newer. A run takes
+# minutes, so here is the whole table, with five seeds in each cell.
 
 # %% tags=["remove-input"]
-show_tables(quick)
+results_table(quick.sections[0], beside_paper=True)
 
 # %% tags=["remove-input"]
-show_plots(quick)
+against_shots(quick.sections[0], beside_paper=True)
+plt.show()
 
 # %% [markdown] tags=["caption"]
-# Our `quick` runs (markers, with one standard deviation where there are several seeds) and the paper's
-# figures (dashes).
+# Every row of ours (markers, with one standard deviation) lies far above the paper's (dashes).
 # <!-- alt: Accuracy on CIFAR-100 against training images per class, with a panel for each loss. -->
 
+# %%
+lift = {label(one): quick.mean(one, 10) - printed("cifar100", one)[10] for one in ROWS}
+best = {shots: label(max(ROWS, key=lambda one: quick.mean(one, shots))) for shots in (10, 30)}
+assert min(lift.values()) > 5 and max(lift, key=lift.get) == "CE"
+assert best == {10: "HBL, weak", 30: "cHPS 1/K, weak"}
+
+# %% tags=["remove-cell"]
+quote(least_lift=min(lift.values()), most_lift=lift["CE"])
+
 # %% [markdown]
-# ### The gap to the paper
+# At 10 per class, the recipe lifts every row by at least {glue:text}`least_lift:.1f` points. It lifts
+# cross-entropy most, by {glue:text}`most_lift:.1f`, and so closes the gap that the paper found between that
+# loss and its own. It also changes the order: the best rows now have weak prototypes, with HBL at 10 per
+# class and the pruned loss at 30. [The claims](claims.py) tests which of these differences are real.
 #
-# The gap between our best row and the paper's best has two parts. One is what the recipe does to the paper's
-# own best row. The other is what comes of choosing another row. Neither is evidence for the paper's method:
-# [The claims](claims.py) looks for that, between rows trained alike.
-
-# %% tags=["remove-input"]
-lines, leads = [], {}
-for shots in SIZES:
-    if best := quick.best(shots):
-        (row, found), (their_row, theirs) = best, papers_best(shots)
-        same = quick.mean(their_row, shots)
-        leads[shots] = found.mean - theirs
-        parts = [signed(same.mean - theirs), signed(found.mean - same.mean)] if same else ["–", "–"]
-        mine = Cell(f"{found.mean:.2f}", [f"({found.count})"], label(row))
-        lines.append(
-            [str(shots), mine, Cell(f"{theirs:.2f}", aside=label(their_row)), signed(leads[shots]), *parts]
-        )
-if leads:
-    header = ["Images per class", "Our best", "The paper's best", "Gap", "From the recipe", "From the row"]
-    note = (
-        "In brackets: the number of seeds. Our best is picked on the test images, as the paper's is, which "
-        "flatters both a little."
-    )
-    gap_table = Table("Accuracy (%) on CIFAR-100: the quick recipe against the paper", header, [lines], note)
-    display(explain_dashes(gap_table, "we have not run the paper's best row yet"))
-    low, high = (signed(end(leads.values())) for end in (min, max))
-    gap_summary = f"The gap is {low if low == high else f'between {low} and {high}'} points."
-    if by_cross_entropy := [shots for shots in leads if quick.best(shots)[0] == CROSS_ENTROPY]:
-        gap_summary += f" At {listed(by_cross_entropy)} per class, our best row is plain cross-entropy."
-    if waiting := [shots for shots in SIZES if shots not in leads]:
-        gap_summary += f" There is no run yet at {listed(waiting)} per class."
-else:
-    gap_summary = "*Not yet measured.*"
-Markdown(gap_summary)
-
-# %% [markdown]
-# ### Hierarchical cost
+# ## How bad the mistakes are
 #
 # Accuracy counts every mistake alike. Hierarchical cost is the mean number of edges in the class tree between
-# the predicted and the true class, so mistaking a maple for an oak costs less than mistaking it for a bus.
-# Lower is better. The paper's tables do not report it.
+# the predicted and the true class, so taking a maple for an oak costs less than taking it for a bus. The
+# paper does not report it, yet it is where a tree should help most directly.
 
-# %% tags=["remove-input"]
-show_tables(quick, "hierarchical_cost")
-
-# %% tags=["remove-input"]
-show_plots(quick, "hierarchical_cost")
-
-# %% [markdown] tags=["caption"]
-# Hierarchical cost under the `quick` recipe, with one standard deviation over seeds.
-# <!-- alt: Hierarchical cost on CIFAR-100 against training images per class, with a panel for each loss. -->
+# %%
+cost = {label(one): quick.mean(one, 10, "hierarchical_cost") for one in ROWS}
+full, weak, uniform = (
+    [value for name, value in cost.items() if name.endswith(hierarchy)]
+    for hierarchy in ("full", "weak", "uniform")
+)
+assert max(full + weak) < cost["CE"] < min(uniform)
+assert quick.at(10).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
 
 # %% tags=["remove-input"]
 points = pd.DataFrame(
     {
-        "row": label(row),
-        "loss": label(row).partition(",")[0],
-        "prototypes": row.get("hierarchy", "none"),
-        **{metric: quick.mean(row, fewest, metric).mean for metric in REPORTED},
+        "loss": label(one).partition(",")[0],
+        "prototypes": one.get("hierarchy", "none"),
+        "accuracy (%)": quick.mean(one, 10),
+        "hierarchical cost (edges)": cost[label(one)],
     }
-    for row in ROWS
-    if quick.mean(row, fewest)
+    for one in ROWS
 )
-if len(points) > 1:
-    options = {"hue": "prototypes", "style": "loss", "palette": HIERARCHY_COLOURS | {"none": "0.25"}, "s": 70}
-    axes = sns.scatterplot(points, x="accuracy", y="hierarchical_cost", **options)
-    axes.set(xlabel=METRICS["accuracy"].label, ylabel=METRICS["hierarchical_cost"].label)
-    axes.set_title(f"{quick.basis}, {fewest} images per class")
-    sns.move_legend(axes, "upper left", bbox_to_anchor=(1, 1), frameon=False)
-    plt.show()
+marks = {"hue": "prototypes", "style": "loss", "palette": HIERARCHY_COLOURS | {"none": "0.25"}, "s": 70}
+axes = sns.scatterplot(points, x="accuracy (%)", y="hierarchical cost (edges)", **marks)
+sns.move_legend(axes, "upper left", bbox_to_anchor=(1, 1), frameon=False)
+plt.show()
 
 # %% [markdown] tags=["caption"]
-# The two measures together, as means over seeds. The best corner is the lower right.
-# <!-- alt: A scatter plot of hierarchical cost against accuracy, with a point for each loss and hierarchy.
-# -->
+# The thirteen rows at 10 images per class. The best corner is the lower right.
+# <!-- alt: Hierarchical cost against accuracy. Uniform prototypes lie highest, and full ones lowest. -->
+
+# %% tags=["remove-cell"]
+proposals_cost = cost[label(PROPOSAL)]
+quote(cost=proposals_cost, plain_cost=cost["CE"], milder=100 * (1 - proposals_cost / cost["CE"]))
+
+# %% [markdown]
+# Whatever the loss, prototypes that follow the tree have a lower cost than cross-entropy, and prototypes that
+# ignore it have a higher one. The proposal's predictions lie {glue:text}`cost:.2f` edges from the truth, and
+# cross-entropy's {glue:text}`plain_cost:.2f`, at an accuracy that our runs cannot tell apart.
 
 # %% tags=["remove-input"]
-if len(points) > 1:
-    most_accurate = points["row"][points["accuracy"].idxmax()]
-    cheapest = points["row"][points["hierarchical_cost"].idxmin()]
-    agreement = (
-        f"*{cheapest}* has both the highest mean accuracy and the lowest mean cost"
-        if cheapest == most_accurate
-        else f"*{most_accurate}* has the highest mean accuracy, but *{cheapest}* the lowest mean cost"
-    )
-    display(Markdown(f"Among the {len(points)} rows run at {fewest} per class, {agreement}."))
+results_table(quick.sections[0], "hierarchical_cost")
 
 # %% [markdown]
 # ## Birds
 #
-# ### A 50-species subset, with the `quick` recipe
-#
-# This study uses the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels and from
-# scratch. **This is not the paper's Table 2.** With a quarter of the classes, guessing alone scores four
-# times as much, so no figure here can be compared with one there. It asks whether the order of the rows
-# carries over to another tree.
+# **On birds the prototypes beat cross-entropy clearly, but hardly because of the tree.** This study uses the
+# first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a quarter
+# of the classes, its figures cannot be compared with the paper's Table 2.
 
+# %%
+lead = birds.at(10).difference(PROPOSAL, CROSS_ENTROPY)
+lead_without_tree = birds.at(10).difference(row("cHPS 1/K", "uniform"), CROSS_ENTROPY)
+assert lead.verdict == lead_without_tree.verdict == "holds" and lead_without_tree.mean > 0.9 * lead.mean
 
-# %% tags=["remove-input"]
-def place(study, row, shots):
-    """A row's rank in its column, or None if the column is not whole."""
-    cells = [study.mean(other, shots) for other in ROWS]
-    return sum(cell.mean >= study.mean(row, shots).mean for cell in cells) if all(cells) else None
-
-
-ranks = [
-    f"- At {shots} per class, *{label(row)}* ranks {on_birds} of {len(ROWS)} on birds, "
-    f"and {on_cifar} on CIFAR-100."
-    for row in (PROPOSAL, CROSS_ENTROPY)
-    for shots in SIZES
-    if (on_birds := place(birds, row, shots)) and (on_cifar := place(quick, row, shots))
-]
-if ranks:
-    display(Markdown("\n".join(ranks)))
-
-# %% tags=["remove-input"]
-show_tables(birds)
-if birds.rows:
-    show_tables(birds, "hierarchical_cost")
-
-# %% tags=["remove-input"]
-show_plots(birds)
-
-# %% [markdown] tags=["caption"]
-# Accuracy on the 50-species subset under the `quick` recipe, with one standard deviation over seeds.
-# <!-- alt: Accuracy on 50 bird species against training images per class, with a panel for each loss. -->
+# %% tags=["remove-cell"]
+assert not studies["table2-paper"].rows
+quote(on_birds=lead.mean, without_tree=lead_without_tree.mean)
 
 # %% [markdown]
-# ### The paper's Table 2
+# At 10 per class the proposal leads cross-entropy by {glue:text}`on_birds:.2f` points. With uniform
+# prototypes, which know nothing of the tree, the same loss leads by {glue:text}`without_tree:.2f`.
 
 # %% tags=["remove-input"]
-if table2.rows:
-    display(Markdown(f"Of the study that reruns it, {studies['table2-paper'].progress} are done."))
-    show_tables(table2)
-else:
-    display(
-        Markdown(
-            "**We have not rerun this table.** It needs all of CUB-200-2011 and a GPU. Its grid, "
-            f"`{table2.name}`, is ready for anyone who has both."
-        )
-    )
+results_table(birds.sections[0])
+
+# %% tags=["remove-input"]
+results_table(birds.sections[0], "hierarchical_cost")
+
+# %% [markdown]
+# ## The paper's own tables
+#
+# We have not rerun the second. It needs all of CUB-200-2011 and a GPU, and its grid, `table2-paper`, is ready
+# for anyone who has both.
+
+# %% tags=["remove-input"]
+paper_table("cifar100")
+
+# %% tags=["remove-input"]
 paper_table("cub200")

@@ -63,7 +63,6 @@ class DatasetEntry:
     """A dataset that hproto knows by name.
 
     Attributes:
-        label: Its name in prose.
         taxonomy: Its own tree.
         read: Lists its images, given whether to add to the cache. None for a folder that the user supplies
             under this name, which is then identified by its content like any other folder.
@@ -71,7 +70,6 @@ class DatasetEntry:
         unpacked: The folder that its download unpacks to.
     """
 
-    label: str
     taxonomy: str
     read: Callable[[bool], Dataset] | None
     mirror: bool = True
@@ -79,20 +77,18 @@ class DatasetEntry:
 
 
 DATASETS = {
-    "digits": DatasetEntry("handwritten digits", "digits", _digits, mirror=False),
+    "digits": DatasetEntry("digits", _digits, mirror=False),
     "cifar100": DatasetEntry(
-        "CIFAR-100",
         "cifar100",
         partial(_official, "cifar100", read_cifar100, (50_000, 10_000)),
         unpacked="cifar-100-python",
     ),
     "cub200": DatasetEntry(
-        "CUB-200-2011",
         "cub200",
         partial(_official, "cub200", read_cub200, (5_994, 5_794)),
         unpacked="CUB_200_2011",
     ),
-    "cub50": DatasetEntry("50 CUB species", "cub200", None),
+    "cub50": DatasetEntry("cub200", None),
 }
 BUILT_IN = tuple(name for name, entry in DATASETS.items() if entry.read)
 

@@ -1,0 +1,88 @@
+"""Paired comparisons, on made-up studies whose right verdicts are known."""
+
+from dataclasses import replace
+
+import pytest
+from made_up_results import row
+from scipy.stats import ttest_1samp
+
+from hproto.settings import Settings
+from hproto.studies import CROSS_ENTROPY, PROPOSAL, Study, comparison_table, joint_verdict, load_studies
+
+
+def study_of(leads):
+    """From the lead of the default row over cross-entropy at each (seed, shots)."""
+    rows = [row(50, loss="ce", seed=seed, shots=shots) for seed, shots in leads]
+    rows += [row(50 + lead, seed=seed, shots=shots) for (seed, shots), lead in leads.items()]
+    rows += [row(99, backbone="resnet18"), row(99, temperature=0.2), row(99, evaluation="validation")]
+    return Study("made-up", "", [Settings.parse({})], rows)
+
+
+def lead(by_size):
+    leads = {(seed, shots): value for shots, values in by_size.items() for seed, value in enumerate(values)}
+    return study_of(leads).difference(PROPOSAL, CROSS_ENTROPY)
+
+
+def test_a_seed_counts_once_and_only_if_it_has_every_size():
+    difference = lead({10: [1, 3, 9], 30: [3, 5]})
+    assert (difference.mean, difference.count) == (3, 2)
+    assert {shots: one.mean for shots, one in difference.by_shots.items()} == {10: 2, 30: 4}
+
+
+def test_a_difference_shows_students_interval():
+    difference = lead({10: [0.7, 1, 1.3]})
+    assert difference.interval == pytest.approx(tuple(ttest_1samp([0.7, 1, 1.3], 0).confidence_interval()))
+    assert repr(difference) == "+1.00 [+0.25 to +1.75]" and repr(lead({10: [-2]})) == "−2.00"
+
+
+@pytest.mark.parametrize(
+    ("by_size", "expected"),
+    [
+        ({10: [2, 2.1, 2.2]}, "holds"),
+        ({10: [-2, -2.1, -2.2]}, "fails"),
+        ({10: [1, 2, 3]}, "undecided"),
+        ({10: [30]}, "undecided"),
+        ({10: [0, 0, 0]}, "undecided"),
+        ({10: [-1, -1.1, -1.2], 30: [9, 9, 9]}, "undecided"),
+    ],
+)
+def test_the_verdict_on_one_comparison(by_size, expected):
+    assert lead(by_size).verdict == expected
+
+
+def test_a_claim_holds_only_if_every_part_does():
+    holds, undecided, fails = (lead({10: values}) for values in ([2, 2.1], [-1, 1], [-2, -2.1]))
+    assert joint_verdict([holds, holds]) == "holds"
+    assert joint_verdict([holds, undecided]) == "undecided"
+    assert joint_verdict([holds, fails, undecided]) == "fails"
+
+
+def test_a_row_that_was_not_run_is_an_error():
+    study = study_of({(0, 10): 1})
+    with pytest.raises(LookupError, match="made-up has no accuracy"):
+        study.mean(PROPOSAL, 30)
+    with pytest.raises(LookupError, match="no seed"):
+        study.difference(PROPOSAL, {"loss": "hbl"})
+
+
+def test_a_run_that_two_studies_share_counts_once_and_as_the_first_has_it():
+    joined = study_of({(0, 10): 1}).joined(study_of({(0, 10): 7, (1, 10): 3}))
+    assert joined.mean(PROPOSAL, 10) == 52 and len(joined.runs(PROPOSAL)) == 2
+
+
+def test_a_study_of_validation_images_reads_those():
+    study = replace(study_of({(0, 10): 1}), planned=[Settings.parse({"evaluation": "validation"})])
+    assert study.mean(PROPOSAL, 10) == 99
+
+
+def test_a_table_of_comparisons_has_a_dash_where_a_column_lacks_a_line():
+    one = lead({10: [1, 1]})
+    ((first, second),) = comparison_table("", {"A": {"x": one}, "B": {"x": one, "y": one}}).groups
+    assert [cell.text for cell in (*first[1:], *second[1:])] == ["+1.00", "+1.00", "–", "+1.00"]
+
+
+def test_the_books_own_studies_hold_only_planned_runs():
+    found = load_studies()
+    sizes = {"table1": 325, "ablations": 90, "table1-paper": 66, "cub50": 78, "table2-paper": 325}
+    assert {name: len(found[name].planned) for name in sizes} == sizes
+    assert all(study.purpose and study.done == len(study.rows) for study in found.values())
