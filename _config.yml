@@ -54,8 +54,8 @@ sphinx:
     numfig_format:
       figure: Figure %s # "Fig." is kept for the paper's own.
     html_static_path: [book/_static]
-    html_css_files: [book.css]
-    html_js_files: [downloads.js, figures.js]
+    html_css_files: [book.css, live.css]
+    html_js_files: [downloads.js, figures.js, live.js, live-answers.js, live-pruning.js, live-weakening.js]
     html_show_search_summary: false # _static/search.js writes them.
     html_show_copyright: false
     html_theme_options:

@@ -1,5 +1,5 @@
 format: jb-book
-root: book/index.md
+root: book/index.py
 parts:
   # `make coursework` writes a student's notebook for each chapter of this first part.
   - caption: Course
@@ -10,6 +10,7 @@ parts:
       - file: notebooks/pruned_loss.py
       - file: notebooks/training.py
       - file: notebooks/experiments.py
+      - file: notebooks/other_uses.py
   - caption: Checking the paper
     chapters:
       - file: notebooks/results.py

@@ -10,8 +10,6 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from myst_nb import glue
-
 from hproto._support.bundled import stored_studies
 from hproto.estimates import Estimate, cell_mean, estimate, paired_values
 from hproto.markup import Cell, Table
@@ -179,6 +177,8 @@ def comparison_table(title: str, columns: Mapping[str, Mapping[str, Estimate]], 
 
 def quote(**values: object) -> None:
     """Hand values to a chapter's sentences, where ``{glue:text}`` shows each by its name."""
+    from myst_nb import glue
+
     for name, value in values.items():
         glue(name, float(value) if isinstance(value, float) else value, display=False)  # NumPy's print oddly.
 

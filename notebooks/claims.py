@@ -161,7 +161,7 @@ plot_by_size({label(pair[0]): one for pair, one in with_a_tree}, "accuracy minus
 
 # %%
 weak_is_best = Claim(
-    "Weak is best for the unpruned loss and HPS",
+    "Weak is best for two losses that do not prune",
     [(row(loss, "weak"), row(loss, "full"), row(loss, "uniform")) for loss in ("cHPS 0", "HPS")],
 )
 assert joint_verdict(weak_is_best.cifar) == "holds"
@@ -175,7 +175,7 @@ weak_is_best.table()
 
 # %%
 hbl_prefers_full = Claim(
-    "The hyperbolic loss prefers full to weak", [(row("HBL", "full"), row("HBL", "weak"))]
+    "An earlier, hyperbolic loss prefers full to weak", [(row("HBL", "full"), row("HBL", "weak"))]
 )
 assert all(one.clear_sign == -1 for one in hbl_prefers_full.cifar[0].by_shots.values())
 hbl_prefers_full.table()
@@ -294,7 +294,7 @@ lines = [
     + [joint_verdict(claim.cifar), joint_verdict(claim.birds)]
     for claim in [*claims, weakening_is_idle]
 ]
-note = "For the paper, the cases in its two tables that agree with the claim."
+note = "Paper: the cases in its own tables that agree. Ours: under the quick recipe, by 95% intervals."
 at_thirty = leads[label(PROPOSAL)].by_shots[30]
 assert at_thirty.clear_sign == -1
 quote(

@@ -204,8 +204,8 @@ result_tables.paper_table("cifar100")
 # uniform ones (15.67), which the authors put down to crowded siblings. Either remedy turns that
 # round. Weak prototypes reach 16.49, and pruning reaches 16.84. The two together, at 16.46, add nothing more.
 #
-# Those gains of two points are large beside spreads of 0.55 to 0.81. The gap between the two best methods
-# is not. The next part of the book, starting with [Results](results.py), repeats these experiments and tests
+# Those gains of two points are large beside spreads of 0.55 to 0.81. The gap between the two best methods is
+# not. The second part of the book, starting with [Results](results.py), repeats these experiments and tests
 # each of the paper's claims in the way that you just did.
 #
 # ## Summary

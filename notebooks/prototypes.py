@@ -52,6 +52,7 @@ import hproto
 from hproto import figures
 from hproto.course import check, drawing, on_circle
 from hproto.prototypes import spreading_steps
+from hproto.studies import load_studies, weakened
 
 figures.use_style()
 
@@ -293,6 +294,72 @@ plt.show()
 # of at least 0 (Rankin's bound), and up to $2n$ vectors can be placed with none above 0. So for 100 classes
 # in 64 dimensions, the best packing has a largest cosine of exactly 0 {cite:p}`lindstrom2024`. Descent on
 # Eq. 1 stalls a little short of it, at about 0.03. You can do better in the exercises, in two ways.
+#
+# ## Where to stop
+#
+# Geometry alone cannot say which point of the path is best, so we trained networks at five of them. The
+# figure sets their results beside the prototypes. It uses two losses from the next chapter, with and without
+# *pruning*.
+
+# %% tags=["hide-input"]
+cifar = hproto.Taxonomy.load("cifar100")
+edges, order = cifar.cost_matrix(), cifar.tree_order()
+stops = {0: hproto.learn_prototypes(edges, "full"), 1: hproto.learn_prototypes(edges, "uniform")}
+ends = [uniform_loss(stops[amount]) for amount in (0, 1)]
+onwards = spreading_steps(stops[0])
+for amount in (step / 20 for step in range(1, 20)):
+    stops[amount] = next(points for points in onwards if uniform_loss(points) <= torch.lerp(*ends, amount))
+cosines = {amount: stops[amount][order] @ stops[amount][order].T for amount in sorted(stops)}
+
+ablations, trained = load_studies()["ablations"], (0, 0.3, 0.6, 0.85, 1)
+measured = {
+    title: {
+        name: [(amount, ablations.mean(weakened(loss, amount), 10, metric)) for amount in trained]
+        for name, loss in (("with pruning", "cHPS 1/K"), ("without", "cHPS 0"))
+    }
+    for title, metric in (("Accuracy (%)", "accuracy"), ("Hierarchical cost", "hierarchical_cost"))
+}
+
+upper, lower = plt.figure(figsize=(7.5, 4.4)).subfigures(2, 1, height_ratios=(2, 3))
+for axes, amount in zip(upper.subplots(1, len(trained)), trained, strict=True):
+    image = axes.imshow(cosines[amount], vmin=-0.4, vmax=1)
+    axes.set(title=f"weakening {amount}", xticks=[], yticks=[])
+upper.colorbar(image, ax=upper.axes, label="cosine", shrink=0.8)
+for axes, (title, curves) in zip(lower.subplots(1, 2), measured.items(), strict=True):
+    for (name, curve), style, colour in zip(curves.items(), ("o-", "s--"), (0, 7), strict=True):
+        axes.plot(*zip(*curve, strict=True), style, color=figures.PALETTE[colour], label=name)
+    axes.set(xlabel="weakening", ylabel=title, xticks=trained)
+axes.legend()
+plt.show()
+
+# %% [markdown] tags=["caption"]
+# CIFAR-100's prototypes from full to uniform, and the test results of networks trained on them with 10 images
+# per class (means of three seeds, under the quick recipe).
+# <!-- alt: Five cosine matrices whose blocks fade. Accuracy rises and then falls along the path, and
+# hierarchical cost is lowest near its start. -->
+
+# %% tags=["book-only", "remove-input"]
+from matplotlib.colors import to_hex
+
+for metric, curves in measured.items():
+    for curve in map(dict, curves.values()):
+        assert max(curve, key=curve.get) in ((0.3, 0.6) if metric == "Accuracy (%)" else (1,))
+        assert metric == "Accuracy (%)" or max(curve[0], curve[0.3], curve[0.6]) < curve[0.85]
+drawing.live(
+    "weakening",
+    names=[cifar.classes[label].replace("_", " ") for label in order],
+    start=order.index(cifar.classes.index("tiger")),
+    costs=edges[order][:, order].int(),
+    weakenings=list(cosines),
+    cosines=[[(100 * line[:k]).round().int() for k, line in enumerate(one)] for one in cosines.values()],
+    measured=measured,
+    colours={2 * step: to_hex(figures.PALETTE[colour]) for step, colour in enumerate((3, 1, 2, 0, 7), 1)},
+    shades=[to_hex(plt.get_cmap()(step / 70)) for step in range(71)],
+)
+
+# %% [markdown]
+# Accuracy is highest part of the way along, where siblings have some room and the tree still shows. Mistakes
+# stay mild until the tree is nearly worn away.
 #
 # To use such prototypes in a project of your own, write them to a file:
 #

@@ -139,6 +139,41 @@ pd.DataFrame({f"γ = {g}": score_gradient(g) for g in (0, 0.25)}, index=names).r
 # the trout and the bus, which were never serious rivals. With pruning all of it comes from the dog, whose
 # push grows from 0.42 to 0.53. In both columns the pushes add up to the pull.
 #
+# Here is the same with eight classes, placed on a circle by their tree. The image shows a tiger.
+
+# %% tags=["hide-input"]
+eight = ["tiger", "wolf", "trout", "shark", "bus", "train", "maple_tree", "oak_tree"]
+ring = hproto.learn_prototypes(hproto.Taxonomy.load("cifar100").select(eight).cost_matrix(), "full", dim=2)
+eight = [name.removesuffix("_tree") for name in eight]
+near_miss = torch.lerp(ring[0], ring[1], 0.7)
+p = hproto.cosines(near_miss[None], ring)[0].softmax(dim=0)
+q = p * ((p > 1 / 8) | (torch.arange(8) == 0))
+forces = (q / q.sum() - torch.eye(8)[0]).abs()
+
+_, (left, middle, right) = plt.subplots(1, 3, figsize=(7.5, 2.8), width_ratios=(3, 2, 2))
+drawing.draw_circle(ring, eight, 0.7 * near_miss, left)
+colours = [figures.PALETTE[0], *(figures.PALETTE[3 if force else 7] for force in forces[1:])]
+for axes, values, title in ((middle, p, "probability"), (right, forces, "pull or push")):
+    axes.barh(eight, values, color=colours)
+    axes.set(xlabel=title, ylim=(7.5, -0.5))
+middle.axvline(1 / 8, color="black", linestyle="--")
+plt.show()
+
+# %% [markdown] tags=["caption"]
+# Eq. 3 for one image. The true class pulls (blue), the wrong classes that are likelier than γ push (orange),
+# and the others are pruned (grey).
+# <!-- alt: Eight prototypes on a circle, with an embedding between the tiger and the wolf. Bars show that
+# only the nearby classes pass the threshold and push. -->
+
+# %% tags=["book-only", "remove-input"]
+angle = round(math.degrees(math.atan2(near_miss[1], near_miss[0]))) % 360
+drawing.live("pruning", names=eight, prototypes=ring, label=0, angle=angle)
+
+# %% [markdown] tags=["book-only"]
+# Set $\gamma$ to 0, and even the bus pushes a little. Lower the temperature instead, and its push fades with
+# no pruning at all. Raise $\gamma$ to $3/K$, and no rival is left, however wrong the embedding is.
+
+# %% [markdown]
 # ## What survives among 100 classes
 #
 # Now the real size. Imagine a perfect network, which puts an image of a tiger exactly on the tiger's

@@ -5,6 +5,7 @@ A chapter is written to read well in plain Jupyter. Cell tags mark what the book
 - ``exercise``: a Markdown cell that starts ``**Exercise 1.2 (Title).**``, and any code cell to fill in.
 - ``solution``: a Markdown cell that starts ``**Solution.**``, and any cells after it. They fold away.
 - ``caption``: a Markdown cell under a figure, with its alt text in a comment, ``<!-- alt: ... -->``.
+- ``book-only``: a cell that downloaded notebooks and students' copies leave out.
 """
 
 import re

@@ -91,7 +91,9 @@ def plain_markdown(text: str, glued: Glued, pages: Mapping[str, str]) -> str:
 
     def directive(found: re.Match[str]) -> str:
         body = found[5].strip("\n")
-        return _directive(found[2], found[3].strip(), DIRECTIVE.sub(directive, body), glued)
+        other_page = re.search(r"^:doc: *(.+)", found[4], re.MULTILINE)
+        argument = f"{other_page[1]}::{found[3]}" if other_page else found[3]
+        return _directive(found[2], argument.strip(), DIRECTIVE.sub(directive, body), glued)
 
     def link(found: re.Match[str]) -> str:
         words = found[1] or Path(found[2]).stem.replace("_", " ")

@@ -4,14 +4,21 @@ from collections.abc import Callable
 from typing import Any
 
 from hproto._support.names import nearest_name
-from hproto.course import cost_checks, loss_checks, prototype_checks, study_checks, training_checks
+from hproto.course import (
+    cost_checks,
+    loss_checks,
+    prototype_checks,
+    study_checks,
+    training_checks,
+    tree_checks,
+)
 from hproto.course.checking import Answer, Mistake, guarded, on_circle
 
 __all__ = ["check", "on_circle"]
 
 CHECKS: dict[str, Callable[[Answer], None]] = {
     name.removeprefix("check_"): function
-    for module in (cost_checks, prototype_checks, loss_checks, training_checks, study_checks)
+    for module in (cost_checks, prototype_checks, loss_checks, training_checks, study_checks, tree_checks)
     for name, function in vars(module).items()
     if name.startswith("check_")
 }

@@ -1,6 +1,7 @@
-"""Drawings of a tree and of a sphere, for the course's chapters."""
+"""Drawings of a tree and of a sphere for the course's chapters, and the data of their moving figures."""
 
 import io
+import json
 import math
 from collections.abc import Iterable, Sequence
 from statistics import fmean
@@ -8,7 +9,7 @@ from statistics import fmean
 import matplotlib.pyplot as plt
 import numpy as np
 import torch
-from IPython.display import Image
+from IPython.display import HTML, Image
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -85,9 +86,11 @@ def _disc(axes: Axes, x: float, y: float, name: str, colour: Colour) -> Text:
     return axes.text(x, y, plain(name), ha="center", va="center", fontsize=11, color="black", bbox=rim)
 
 
-def draw_circle(prototypes: Tensor, names: Sequence[str], embedding: Tensor) -> Axes:
+def draw_circle(
+    prototypes: Tensor, names: Sequence[str], embedding: Tensor, axes: Axes | None = None
+) -> Axes:
     """Draw K × 2 named prototypes, and one embedding as an arrow."""
-    axes = plt.subplots(figsize=(4, 2.9))[1]
+    axes = axes or plt.subplots(figsize=(4, 2.9))[1]
     _outline(axes, 2)
     for (x, y), name in zip(prototypes.tolist(), names, strict=True):
         axes.plot([0, x], [0, y], ":o", color=PALETTE[0], markevery=[1], markersize=8)
@@ -153,3 +156,12 @@ def film(circle: Tensor, sphere: Tensor, names: Sequence[str], groups: Tensor | 
     file = io.BytesIO()
     frames[0].save(file, "GIF", save_all=True, append_images=frames[1:], duration=milliseconds, loop=0)
     return Image(file.getvalue(), format="gif")
+
+
+def live(name: str, **data: object) -> HTML:
+    """The data with which the book's ``live.js`` makes the figure of the cell before this one move.
+
+    Elsewhere nothing shows. Tensors are written as lists.
+    """
+    text = json.dumps(data, separators=(",", ":"), default=Tensor.tolist).replace("<", "\\u003c")
+    return HTML(f'<script type="application/json" data-live="{name}">{text}</script>')

@@ -32,7 +32,8 @@ def pair(request, handout):
 def test_a_copy_has_all_the_code_but_the_solutions(pair):
     source, copy = pair
     nbformat.validate(copy)
-    kept = [cell.source for cell in source.cells if cell.cell_type == "code" and "solution" not in tags(cell)]
+    code = [cell for cell in source.cells if cell.cell_type == "code"]
+    kept = [cell.source for cell in code if not {"solution", "book-only"} & set(tags(cell))]
     assert [cell.source for cell in copy.cells if cell.cell_type == "code" and cell.source] == kept
     assert not any("**Solution" in cell.source for cell in copy.cells)
     assert sum("Your answer" in cell.source for cell in copy.cells) == sum(

@@ -76,16 +76,17 @@ def test_a_formula_longer_than_the_line_breaks_and_would_be_noticed_if_it_did_no
 
 @pytest.mark.parametrize("source", SOURCES)
 def test_every_figure_has_a_caption(html, source):
-    images = parsed(html / address(source)).select("article img")
+    images = parsed(html / address(source)).select("article img:not(.idea img)")  # Those have titles.
     assert [image["alt"] for image in images if not image.css.closest("figure:has(figcaption)")] == []
 
 
-def test_a_computed_sentence_is_set_like_the_prose_around_it(page):
+def test_a_computed_number_is_set_like_the_prose_around_it(page):
     page.goto(address(TOC["root"]))
-    sentences = page.locator(".pasted-text")
-    expect(sentences).to_have_count(3)
-    for sentence in sentences.all():
-        expect(sentence).to_have_css("font-weight", "400")
+    numbers = page.locator(".pasted-text").all()
+    assert numbers
+    for number in numbers:
+        expect(number).to_have_text(re.compile(r"^\d+(\.\d)?$"))
+        expect(number).to_have_css("font-weight", "400")
 
 
 @pytest.mark.parametrize("source", SOURCES)

@@ -66,7 +66,7 @@ def test_a_link_to_a_topic_lands_on_its_section(page, start, words, target):
 def test_each_figure_opens_at_full_size_on_a_phone(page, chapter):
     page.set_viewport_size(PHONE)
     page.goto(f"notebooks/{chapter}.html")
-    figures, enlarged = page.locator("article figure img").all(), page.locator("dialog.enlarged img")
+    figures, enlarged = page.locator("article figure img:visible").all(), page.locator("dialog.enlarged img")
     assert figures
     for figure in figures:
         figure.click()

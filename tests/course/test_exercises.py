@@ -66,6 +66,20 @@ SLIPS = [
     ("paired_interval", "std()", "std(correction=0)", "divides by n − 1"),
     ("paired_interval", "0.975", "0.95", "2.5% on each side"),
     ("paired_interval", "0.975, n - 1", "0.975, n", "degrees of freedom"),
+    ("soft_targets", " / cost.max()", "", "by the largest one"),
+    ("soft_targets", "softmax(dim=1)", "softmax(dim=0)", "which is dim=1"),
+    ("soft_targets", "softmax(dim=1)", "exp()", "sum to 1"),
+    ("soft_targets", "-beta", "beta", "minus sign"),
+    ("tree_loss", "enumerate(ancestors, 1)", "enumerate(ancestors)", "depth 1, not 0"),
+    ("tree_loss", "(node / parent)", "node", "by its parent's"),
+    ("tree_loss", "torch.e ** (-alpha * depth) * ", "", "Weigh each step"),
+    ("tree_loss", "total.mean()", "total.sum()", "Take the mean"),
+    ("tree_loss", "logits.softmax(dim=1)", "logits.exp()", "Take the softmax"),
+    ("factor_wishes", ".sqrt()", "", "by the roots"),
+    ("factor_wishes", ".sqrt()", ".sqrt()[:, None]", "not the rows"),
+    ("factor_wishes", ".clamp_min(0)", "", "negative eigenvalues"),
+    ("answer_depth", ">= confidence", "> confidence", "equals the confidence"),
+    ("answer_depth", "numbers.bincount(probabilities)", "probabilities", "sum over its classes"),
 ]
 # Answers that are right on the worked examples alone, and the words of the random case that finds them out.
 NARROW = [
@@ -84,6 +98,15 @@ NARROW = [
     ("margin_loss", "rival - right", "rival.detach() - right", "wrong gradient"),
     ("cross_grid", "grid.items()", "list(grid.items())[:2]", "any number of parameters"),
     ("paired_interval", "stats.t.ppf(0.975, n - 1)", "(4.30265 if n == 3 else 2.77645)", "4 random pairs"),
+    ("soft_targets", "cost.max()", "4", "random batch"),
+    ("tree_loss", "enumerate(ancestors, 1)", "enumerate(ancestors[:2], 1)", "any depth"),
+    (
+        "factor_wishes",
+        "vectors * values.clamp_min(0).sqrt()",
+        "(vectors * values.abs().sqrt())[:, -3:]",
+        "random",
+    ),
+    ("answer_depth", "in ancestors]", "in ancestors[:2]]", "any depth"),
 ]
 # Other right ways to write an answer.
 VARIANTS = [
@@ -94,6 +117,8 @@ VARIANTS = [
     ("chord_distortion", "(points[:, None] - points).norm(dim=2)", "torch.cdist(points, points)"),
     ("draw_shots", "labels.unique()", "range(labels.max() + 1)"),
     ("paired_interval", "first - second", "(first - second).double()"),
+    ("factor_wishes", ".sqrt()", ".sqrt() @ vectors.T"),
+    ("answer_depth", "bool(probability >= confidence)", "(probability >= confidence).int()"),
 ]
 
 
