@@ -62,10 +62,9 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
     for name in epochs:
         against = "" if name == "baseline" else f", {ratio(times['baseline'], times[name])} the baseline"
         print(f"{name}: {len(data.labels) / median(times[name]):.1f} images a second{against}")
-    whole = [200 * epoch for epoch in times["baseline"]]
     print(
         f"quick: {median(times['quick']):.1f} s a run; the baseline's 200 epochs would take "
-        f"{median(whole):,.0f} s, {ratio(whole, times['quick'])} as long"
+        f"{200 * median(times['baseline']):,.0f} s"
     )
 
 

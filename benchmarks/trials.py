@@ -28,7 +28,7 @@ from hproto.training.loop import Trainer
 from hproto.training.operations import zoom
 
 RUN = {"dataset": "cifar100", "evaluation": "validation", "precision": "float32", "shots": 10}
-LOSSES = {"chps": {"hierarchy": "frame", "dim": 99}, "hxe": {"alpha": 0.3}}
+LOSSES = {"chps": {"hierarchy": "frame", "dim": 99}, "hxe": {}}
 
 
 @dataclass(frozen=True)
@@ -56,6 +56,8 @@ class Trial:
     jitter: float = 0.0
     agreement: float = 0.0
     zoom: float = 0.0  # Also score the image's centre, cut to this share of its side.
+    temperature: float = 1.0  # Of chps.
+    alpha: float = 0.3  # Of hxe.
     seed: int = 0
 
     def recipe(self, quick: Recipe) -> Recipe:
@@ -198,7 +200,8 @@ class Network(Classifier):
 
 def try_once(changes: str, loss: str, out: Path) -> dict[str, object]:
     trial = Trial(**parse_options(changes))
-    run = hproto.Experiment(hproto.Settings.parse(RUN | LOSSES[loss] | {"loss": loss, "seed": trial.seed}))
+    own = {name: getattr(trial, name) for name in ("seed", "temperature", "alpha")}
+    run = hproto.Experiment(hproto.Settings.parse(RUN | LOSSES[loss] | own | {"loss": loss}))
     plan, recipe, criterion = run.plan, trial.recipe(run.plan.recipe), run.model.loss
     images, held_out = (load_images(samples, recipe.view) for samples in (plan.drawn, plan.held_out))
     torch.manual_seed(trial.seed)

@@ -137,7 +137,8 @@ for name, guess in guesses.items():
 #
 # **CIFAR-100** {cite:p}`krizhevsky2009` has 100 classes of small colour photographs, and comes with a
 # grouping into 20 superclasses of five. {cite:t}`landrieu2021` added three levels above those. They only
-# number their groups, so the names in our three top levels are model-labelled.
+# number their groups, so the names in our three top levels are model-labelled, which means that a language
+# model chose them.
 
 # %%
 cifar = hproto.Taxonomy.load("cifar100")

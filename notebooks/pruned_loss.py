@@ -171,7 +171,8 @@ drawing.live("pruning", names=eight, prototypes=ring, label=0, angle=angle)
 
 # %% [markdown] tags=["book-only"]
 # Set $\gamma$ to 0, and even the bus pushes a little. Lower the temperature instead, and its push fades with
-# no pruning at all. Raise $\gamma$ to $3/K$, and no rival is left, however wrong the embedding is.
+# no pruning at all. Back at temperature 1, raise $\gamma$ to $3/K$: no rival is left, however wrong the
+# embedding is.
 
 # %% [markdown]
 # ## What survives among 100 classes

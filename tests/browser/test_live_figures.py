@@ -2,11 +2,13 @@
 
 import json
 import math
+from urllib.request import urlopen
 
 import pytest
 import torch
 from bs4 import BeautifulSoup
 from matplotlib import colormaps
+from matplotlib.image import imread
 from playwright.sync_api import expect
 
 import hproto
@@ -15,6 +17,17 @@ from hproto.studies import load_studies, weakened
 
 PAGES = {"weakening": "prototypes", "pruning": "pruned_loss", "answers": "other_uses"}
 PHONE = {"width": 360, "height": 740}
+# What the figure of answers shows at each position of its slider.
+AT_EVERY_STEP = """(figure) => {
+  const slider = figure.querySelector("[type=range]");
+  const parts = [".value", "[data-value=answer]", ".answer text"];
+  parts.push(...["right", "exact", "empty"].map((name) => `[data-value=${name}]`));
+  return Array.from({length: Number(slider.max) + 1}, (_, step) => {
+    slider.value = step;
+    slider.dispatchEvent(new Event("input"));
+    return parts.map((part) => figure.querySelector(part).textContent).join("|");
+  });
+}"""
 
 expect.set_options(timeout=30_000)
 
@@ -52,11 +65,10 @@ def test_weakening_shows_hprotos_prototypes_and_the_stored_results(page, step, n
         "all => all.map(dot => dot.style.translate.split(' ').map(parseFloat))"
     )
     assert [math.hypot(*place) / 1.15 for place in places] == pytest.approx(angles[order].tolist(), abs=1)
-    pixels = figure.locator("canvas").evaluate(
-        "canvas => [...canvas.getContext('2d').getImageData(0, 0, 100, 100).data]"
-    )
+    with urlopen(figure.locator("canvas").evaluate("canvas => canvas.toDataURL()")) as picture:
+        pixels = imread(picture)
     colours = colormaps["viridis"](((cosines[order][:, order] + 0.4) / 1.4).numpy())
-    assert abs(torch.tensor(pixels).view(100, 100, 4).numpy() / 255 - colours).max() < 0.05
+    assert abs(pixels - colours).max() < 0.05
 
     ablations = load_studies()["ablations"]
     for title, metric in (("Accuracy (%)", "accuracy"), ("Hierarchical cost", "hierarchical_cost")):
@@ -72,6 +84,7 @@ def test_a_weakening_that_was_not_trained_shows_no_result(page):
     assert list(shown(figure).values()).count("not run") == 4
 
 
+@pytest.mark.filterwarnings("ignore:gamma prunes every")
 @pytest.mark.parametrize(
     ("angle", "multiple", "temperature", "label"),
     [(200, 1, 1, 0), (10, 0, 1, 0), (95, 1, 0.2, 3), (300, 0.5, 2, 7), (45, 3, 1, 1), (130, 1.5, 0.1, 5)],
@@ -85,9 +98,7 @@ def test_the_loss_and_its_forces_are_those_of_hproto(page, html, angle, multiple
 
     free = prototypes.double().requires_grad_()
     embedding, labels = on_circle(angle).double(), torch.tensor([label])
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("warnings.warn", lambda *arguments, **options: None)  # That all is pruned.
-        loss = hproto.contrastive_loss(embedding, labels, free, multiple / 8, temperature)
+    loss = hproto.contrastive_loss(embedding, labels, free, multiple / 8, temperature)
     assert values["loss"] == pytest.approx(loss.item(), abs=6e-4)
     # Turning a prototype changes its score by the sine of its angle to the embedding.
     cosines = hproto.cosines(embedding, prototypes)[0]
@@ -134,24 +145,17 @@ def test_a_finger_drags_the_embedding_and_does_not_scroll_the_page(page):
 
 def test_each_answer_is_hprotos_and_climbs_the_tree(page, html):
     figure, data, tree = opened(page, "answers"), data_of(html, "answers"), hproto.Taxonomy.load("digits")
-    slider, depths = figure.get_by_label("Confidence"), set()
+    depths = set()
     figure.get_by_label("Image 1").focus()
     for image in data["images"]:
         by_node = dict(zip(map(tuple, data["nodes"]), image["probabilities"], strict=True))
         probabilities = torch.tensor([[by_node[path] for path in tree.paths]])
-        for step in range(0, 70, 3):
-            slider.evaluate(
-                "(input, step) => (input.value = step, input.dispatchEvent(new Event('input')))", step
-            )
-            confidence = float(figure.locator(".value").text_content())
-            (answer,) = hproto.hedged_answers(probabilities, tree, confidence)
-            values = shown(figure)
-            assert values["answer"] == (" > ".join(answer).replace("_", " ") or "none")
-            assert {name: float(values[name]) for name in ("right", "exact", "empty")} == pytest.approx(
-                data["shares"][step], abs=0.051
-            )
-            box = figure.locator(".answer text").text_content()
+        for step, shares in zip(figure.evaluate(AT_EVERY_STEP), data["shares"], strict=True):
+            confidence, words, box, *percentages = step.split("|")
+            (answer,) = hproto.hedged_answers(probabilities, tree, float(confidence))
+            assert words == (" > ".join(answer).replace("_", " ") or "none")
             assert box.startswith(answer[-1].replace("_", " ") if answer else "root")
+            assert list(map(float, percentages)) == pytest.approx(list(shares.values()), abs=0.051)
             depths.add(len(answer))
         page.keyboard.press("ArrowRight")  # To the next image.
     assert depths == {0, 1, 2, 3}
