@@ -41,10 +41,11 @@ faithful, quick = studies["table1-paper"], studies["table1"]
 # ```
 
 # %% [markdown]
-# Each class gets a fixed point on a sphere, its **prototype**, and related classes get neighbouring points.
-# A network then learns to point each photo at the right one. Prototypes can follow the tree closely
-# (**full**), loosely (**weak**) or not at all (**uniform**). The paper's loss is **pruned**: it ignores the
-# classes that are already unlikely, and so concentrates on the near misses.
+# We write that knowledge down as a **tree** of the classes. Each class then gets a fixed point on a sphere,
+# its **prototype**, and related classes get neighbouring points. A network then learns to point each photo at
+# the right one. Prototypes can follow the tree closely (**full**), loosely (**weak**) or not at all
+# (**uniform**). The paper's loss is **pruned**: it ignores the classes that are already unlikely, and so
+# concentrates on the near misses.
 #
 # ## What we found
 
@@ -56,6 +57,7 @@ cost = quick.at(10).difference(PROPOSAL, CROSS_ENTROPY, "hierarchical_cost")
 assert cost.clear_sign == -1 and quick.at(10).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
 full, weak = (quick.at(30).difference(row("cHPS 1/K", name), CROSS_ENTROPY) for name in ("full", "weak"))
 assert (full.clear_sign, weak.clear_sign) == (-1, 1)
+assert printed("cifar100", PROPOSAL)[30] > printed("cifar100", row("cHPS 1/K", "weak"))[30]
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),
@@ -70,14 +72,15 @@ quote(
 # We trained networks from scratch on a few images of each of CIFAR-100's classes.
 #
 # 1. **The paper's result comes out again.** With its training and 10 images per class, we get
-#    {glue:text}`faithful:.1f`% right where it reports {glue:text}`theirs:.1f`%, though we have run only one
-#    seed at that one size.
-# 2. **Better training matters more than the tree.** Our `quick` recipe reaches {glue:text}`quick:.1f`% in
-#    minutes, and gives an ordinary classifier {glue:text}`plain:.1f`%. What the tree adds is milder
-#    mistakes: the guesses lie {glue:text}`milder:.0f`% closer to the truth in the tree.
-# 3. **Follow the tree loosely.** With 30 images per class, weak prototypes beat the ordinary classifier by
-#    {glue:text}`ahead:.1f` points, while the full ones that the paper prefers lose to it by
-#    {glue:text}`behind:.1f`.
+#    {glue:text}`faithful:.1f`% right where it reports {glue:text}`theirs:.1f`%. That is one run, at that one
+#    size.
+# 2. **Better training matters more than the method.** Our own short training, which we call `quick`, takes
+#    the method to {glue:text}`quick:.1f`%, and an ordinary classifier to {glue:text}`plain:.1f`%. The
+#    method's mistakes are milder, though: its guesses lie {glue:text}`milder:.0f`% closer to the truth in the
+#    tree.
+# 3. **With short training, follow the tree loosely.** At 30 images per class, weak prototypes beat the
+#    ordinary classifier by {glue:text}`ahead:.1f` points, and full ones lose to it by
+#    {glue:text}`behind:.1f`. The paper, which trains for longer, has full ones ahead.
 
 # %% tags=["remove-input"]
 PUBLISHED = 35.02  # Reinders et al. 2022
@@ -89,7 +92,10 @@ for name, study in (("the paper's training", faithful), ("quick", quick)):
     plain = axes.plot(minutes, study.mean(CROSS_ENTROPY, 10), "x", color="0.2", markersize=7)
     axes.annotate(name, (minutes, study.mean(PROPOSAL, 10)), (0, 12), textcoords="offset points", ha="center")
 papers_best = max(printed("cifar100", one)[10] for one in ROWS)
-for name, accuracy in (("the paper's best", papers_best), ("the best published that we found", PUBLISHED)):
+for name, accuracy in (
+    ("the best of all the paper's rows", papers_best),
+    ("the best published that we found", PUBLISHED),
+):
     axes.axhline(accuracy, color="0.5", linestyle="--", linewidth=1)
     axes.text(1.1, accuracy + 0.4, f"{name}: {accuracy:.1f}%", color="0.3")
 axes.set(xscale="log", xlim=(1, 1000), ylim=(10, 40), ylabel="test accuracy (%)")
@@ -100,14 +106,17 @@ figure.legend(ours + plain, names, loc="outside lower center", ncols=2, frameon=
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Accuracy against training time, with 10 images per class. The marks are our runs, and the dashed lines are
-# others' figures.
+# Accuracy against training time, with 10 images per class. The marks are our runs, at each training's median
+# time in float32. The dashed lines are others' figures.
 # <!-- alt: The quick recipe is far more accurate than the paper's training in a small part of the time, and
 # still below the best published figure. -->
 
 # %% [markdown]
 # The upper line is ChimeraMix {cite:p}`reinders2022`, as a leaderboard quotes it. It trains for about a
-# million steps, and is scored on a slightly harder version of the test set.
+# million steps, and is scored on a cleaned test set that may be a little harder.
+#
+# The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
+# CIFAR-100 and on photos of 50 bird species.
 #
 # ```{glue} verdicts
 # :doc: ../notebooks/claims.py

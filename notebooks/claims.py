@@ -139,6 +139,9 @@ full_wins.table()
 gains, lost = [one.mean for one in weak_wins.cifar], full_wins.papers_wins.count(False)
 assert all(one.by_shots[30].mean < one.by_shots[10].mean for one in full_wins.cifar)
 quote(least=min(gains), most=max(gains), lost=lost, cells=len(full_wins.papers_wins))
+faithful_weak = faithful.difference(*weak_wins.pairs[0]).mean
+assert faithful_weak < 0
+quote(faithful_weak=-faithful_weak)
 quote(ahead_uniform=pruned.by_shots[10].mean, behind_uniform=-pruned.by_shots[30].mean)
 with_a_tree = zip(weak_wins.pairs + full_wins.pairs, weak_wins.cifar + full_wins.cifar, strict=True)
 plot_by_size({label(pair[0]): one for pair, one in with_a_tree}, "accuracy minus that with uniform (points)")
@@ -152,7 +155,9 @@ plot_by_size({label(pair[0]): one for pair, one in with_a_tree}, "accuracy minus
 # Weak prototypes gain {glue:text}`least:.1f` to {glue:text}`most:.1f` points, depending on the loss. Full
 # ones lose under three losses of the four. Under the pruned loss they gain {glue:text}`ahead_uniform:.2f` at
 # 10 per class and lose {glue:text}`behind_uniform:.2f` at 30, so the mean near zero hides a reversal. The
-# paper's own tables have full behind uniform in {glue:text}`lost` of {glue:text}`cells` cases.
+# paper's own tables have full behind uniform in {glue:text}`lost` of {glue:text}`cells` cases. Against the
+# claim for weak prototypes stands our one seed under the paper's training, where they trail uniform ones by
+# {glue:text}`faithful_weak:.2f` with the pruned loss.
 #
 # ## 2. Weak prototypes are best for cHPS 0 and HPS
 #
@@ -203,8 +208,8 @@ quote(pruning=pruning.cifar[0], faithful_pruning=faithful.difference(*cases[0]))
 # %% [markdown]
 # With full prototypes, pruning gains {glue:text}`pruning` points on CIFAR-100, and our one seed under the
 # paper's training agrees, with {glue:text}`faithful_pruning`. Where no prototypes are crowded there is little
-# to mend. It gains under half a point with weak or uniform ones, and on birds the uniform ones even lose, by
-# an interval that barely leaves out zero.
+# to mend. On CIFAR-100 it gains under half a point with weak or uniform ones. On birds the uniform ones even
+# lose, by an interval that barely leaves out zero.
 #
 # ## 5. The pruned loss with full prototypes is best
 #
@@ -226,8 +231,9 @@ proposal_is_best.table()
 # %% [markdown]
 # ## 6. With pruning, weak is no better than full
 #
-# If the two remedies cure the same trouble, the second leaves the first nothing to do. **At 10 per class the
-# two are level, but from 20 on weak is clearly ahead.**
+# If the two remedies cure the same trouble, the second leaves the first nothing to do. **At 10 per class our
+# runs cannot tell the two apart, but from 20 on weak is clearly ahead.** (Our rule is strict here: a true tie
+# would satisfy the claim, and yet stay undecided.)
 
 # %%
 weakening_is_idle = Claim("With pruning, weak is no better than full", [(PROPOSAL, row("cHPS 1/K", "weak"))])

@@ -20,9 +20,10 @@
 #
 # **Our answer is that the tree both helps and hurts, and pruning takes away part of the harm.** Full
 # prototypes tell the network which classes are alike, which we call *kinship*. They also put siblings so
-# close that they are hard to tell apart, which we call *crowding*. Without pruning the two about cancel, so
-# it pays to weaken the tree. Pruning cuts the price of crowding from {glue:text}`price:.1f` points to
-# {glue:text}`pruned_price:.1f`, so more of the tree can be kept.
+# close that they are hard to tell apart, which we call *crowding*. At 10 images per class the two about
+# cancel, and with more images the harm wins, so it pays to weaken the tree. Pruning parts crowded prototypes,
+# and so lets more of the tree be kept: it moves the balance from weak prototypes towards full ones by
+# {glue:text}`at_the_ends` points.
 
 # %% tags=["hide-input"]
 import math
@@ -112,7 +113,7 @@ quote(at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
 # %% [markdown]
 # It does. Over all five sizes, pruning moves the balance between weak and full by {glue:text}`at_the_ends`
 # points. At 10 per class the best weakening is 0.3 with pruning and 0.6 without, and the shift between those
-# two is {glue:text}`in_the_middle`. On birds, where the tree matters little, we see no clear shift:
+# two is {glue:text}`in_the_middle`. On birds we see no clear shift:
 # {glue:text}`on_birds`.
 #
 # We picked 0.3 and 0.6 after seeing the curves, which flatters their interval. The study `weakening` repeats
@@ -139,22 +140,24 @@ comparison_table("The two effects of full prototypes, in points of accuracy", pa
 on_shuffled = ablations.difference(*(row(loss, "full", shuffle_tree=True) for loss in (PRUNED, UNPRUNED)))
 on_true = ablations.difference(row(PRUNED, "full"), row(UNPRUNED, "full"))
 assert on_shuffled.verdict == "holds" and on_shuffled.mean > on_true.mean
+net = table1.difference(row(UNPRUNED, "full"), row(UNPRUNED, "uniform")).by_shots
+assert (net[10].clear_sign, net[30].clear_sign) == (0, -1)
 
 # %% tags=["remove-cell"]
-(price, kinship), (pruned_price, _) = (
-    [one.mean for one in parts[loss].values()] for loss in (UNPRUNED, PRUNED)
-)
-assert abs(price + kinship) < 1 and pruned_price > price
-quote(
-    price=-price, kinship=kinship, pruned_price=-pruned_price, on_shuffled=on_shuffled, on_true=on_true.mean
-)
+price, kinship = (one.mean for one in parts[UNPRUNED].values())
+pruned_price, pruned_kinship = (one.mean for one in parts[PRUNED].values())
+assert pruned_price < 0 < pruned_price + pruned_kinship
+quote(price=-price, kinship=kinship, net=-net[30].mean, on_shuffled=on_shuffled, on_true=on_true)
+quote(pruned_price=-pruned_price, pruned_net=pruned_price + pruned_kinship)
 
 # %% [markdown]
 # Without pruning, crowding costs {glue:text}`price:.1f` points, and kinship wins {glue:text}`kinship:.1f`
 # back. The first figure is the price of crowding *strangers*, so it includes any harm that a wrong tree does.
+# We have no shuffled runs with more images, but at 30 per class the two add up to a loss of
+# {glue:text}`net:.1f`.
 #
 # **Pruning works on the crowding.** If it worked by contrasting relatives, it would do nothing on a shuffled
-# tree. Yet there it gains {glue:text}`on_shuffled` points, against {glue:text}`on_true:.2f` on the true tree.
+# tree. Yet there it gains {glue:text}`on_shuffled` points, against {glue:text}`on_true` on the true tree.
 # It parts prototypes that are close, whether or not their classes are related.
 #
 # ## How pruning does it
@@ -249,10 +252,10 @@ quote(correlation=correlation, full_fit=fitted[0], weak_fit=fitted[1])
 #
 # ## And HBL?
 #
-# The paper's HBL leans to full prototypes too. Ours prefers weak ones, but it does bear crowding far better
-# than HPS, the other loss that looks only at the true class. Neither has a push to aim, so we compare their
-# *pull*: how steeply each loss falls as the angle to the prototype closes, with the embedding at the length
-# that HBL likes best.
+# The paper's HBL leans to full prototypes too. Ours prefers weak ones, but it loses far less from full ones
+# than HPS does, the other loss that looks only at the true class. Neither has a push to aim, so we compare
+# their *pull*: how steeply each loss falls as the angle to the prototype closes, with the embedding at the
+# length that HBL likes best.
 
 # %%
 hbl_shift = shift(table1, "HBL", "HPS", more=0.85, less=0)
@@ -300,6 +303,8 @@ quote(border=border, radius=radius, hbl_shift=hbl_shift, **there)
 # embedding can stray {glue:text}`border:.0f`° before it is as near a sibling. There HPS pulls with
 # {glue:text}`HPS:.0f`% of its largest pull, and HBL with {glue:text}`HBL:.0f`%. So HPS lets go before
 # siblings are told apart.
+#
+# That cannot be the whole story, since cHPS 0 keeps pulling too, and in the paper it prefers weak prototypes.
 #
 # The authors guess instead that hyperbolic space suits trees {cite:p}`sarkar2011`. But with the penalty used
 # here, HBL's best point is never farther than {glue:text}`radius:.2f` from the centre of the unit ball, where
@@ -351,7 +356,10 @@ quote(pruning=table1.difference(PROPOSAL, row(UNPRUNED, "full")))
 # | Have about 10 per class | `hierarchy: weak`, `weakening: 0.3` | {glue:text}`a_little` on the default |
 # | Have about 30 per class | `hierarchy: weak` | {glue:text}`at_thirty` on the default |
 # | Keep full prototypes | `gamma: 1/K`, and never more | {glue:text}`pruning` on no pruning |
-# | Doubt your tree | `hierarchy: uniform` | {glue:text}`pruned_price:+.2f` on a shuffled tree |
+#
+# If you doubt your tree, compare it with `hierarchy: uniform`. At 10 per class, full prototypes from a random
+# tree lose {glue:text}`pruned_price:.1f` points to uniform ones, and those from the true tree gain
+# {glue:text}`pruned_net:.1f`.
 #
 # This comes from one dataset and one recipe, and the best of several rows is always flattered. On your own
 # classes, compare the few rows that matter with `evaluation: validation`, and keep the test images for the

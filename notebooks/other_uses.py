@@ -23,7 +23,7 @@
 #
 # - how soft labels and hierarchical cross-entropy bring a tree into an ordinary classifier;
 # - how to place prototypes in closed form;
-# - that a tree is a prior, and can do harm;
+# - that a tree does not always help, and how to find out;
 # - how to turn probabilities into the cheapest guess, or into an answer that is vague but safe.
 
 # %% tags=["parameters"]
@@ -105,7 +105,8 @@ for value in (0, 0.5, 2):
 # [Full prototypes](prototypes.py#full-weak-and-uniform) took a thousand steps of descent. But if we can say
 # what cosine we want between every two classes, no search is needed {cite:p}`barz2019`. Write the wishes in a
 # symmetric matrix $S$, and factor it by its eigenvectors as $S = V \Lambda V^\top$. The rows of
-# $V \sqrt\Lambda$ then have exactly the dot products $S$.
+# $V \sqrt\Lambda$ then have exactly the dot products $S$, provided that no eigenvalue is negative. If one is,
+# no vectors can grant the wishes.
 #
 # hproto's `frame` wishes for $S = \exp(-4 H / \max H)$. It first subtracts the means of the rows and
 # columns, which centres the prototypes on the origin, and at the end it scales them to length 1.
@@ -135,17 +136,19 @@ pd.DataFrame(
 # ## Does it help?
 #
 # We train one small network with each method, on the same draws of digits, and compare them with
-# cross-entropy [seed by seed](experiments.py#is-the-difference-real).
+# cross-entropy [seed by seed](experiments.py#is-the-difference-real). The frame is trained with Eq. 3, so we
+# add uniform prototypes, which have that loss and no tree.
 
 # %%
 tree = hproto.Taxonomy.load("digits")
 cost = tree.cost_matrix()
-frame = hproto.learn_prototypes(cost, "frame", dim=10)
+placed = {name: hproto.learn_prototypes(cost, name, dim=10) for name in ("frame", "uniform")}
 losses = {
     "cross-entropy": cross_entropy,
     "soft labels": lambda outputs, labels: hproto.soft_label_loss(outputs, labels, cost, beta),
     "HXE": lambda outputs, labels: hproto.hxe_loss(outputs, labels, tree, alpha),
-    "frame": lambda outputs, labels: hproto.contrastive_loss(outputs, labels, frame, 0.1),
+    "frame": lambda outputs, labels: hproto.contrastive_loss(outputs, labels, placed["frame"], 0.1),
+    "uniform": lambda outputs, labels: hproto.contrastive_loss(outputs, labels, placed["uniform"], 0.1),
 }
 
 
@@ -168,7 +171,7 @@ for seed in range(seeds):
     labels, test_labels = map(draw.labels, parts)
     for name, loss in losses.items():
         outputs = train(loss, images, labels, seed)(test_images)
-        scores[name] = hproto.cosines(outputs, frame) if name == "frame" else outputs
+        scores[name] = hproto.cosines(outputs, placed[name]) if name in placed else outputs
         mistakes = cost[test_labels, scores[name].argmax(dim=1)]
         runs.append((name, seed, 100 * float((mistakes == 0).float().mean()), float(mistakes.mean())))
 
@@ -178,23 +181,26 @@ margins = stats.t.ppf(0.975, seeds - 1) * changes.sem()
 changes.mean().map("{:+.2f}".format) + margins.map(" ± {:.2f}".format)
 
 # %% tags=["book-only", "remove-cell"]
-assert (changes.mean()["accuracy"] < 0).all() and (changes.mean()["cost"] > 0).all()
+assert (changes.mean() - margins)["accuracy"].max() < 0 < (changes.mean() + margins)["cost"].min()
+assert changes.mean().loc["frame", "accuracy"] < changes.mean().loc["uniform", "accuracy"]
 assert (changes.mean() + margins).loc["soft labels", "accuracy"] < 0
 
 # %% [markdown]
-# Each line is a method minus cross-entropy, with its 95% interval. **Here the tree does not help.** All three
-# methods are a little less accurate, soft labels clearly so, and their mistakes are no milder. We made this
-# tree up from the shapes of the pen strokes, and at 8 × 8 pixels it says little about which digits look
-# alike. A tree is a prior, and a poor prior pulls the network away from what the images show.
-# On CIFAR-100, whose tree does group things that look alike,
-# [it makes the mistakes milder](results.py#how-bad-the-mistakes-are).
+# Each line is a method minus cross-entropy, with its 95% interval. **With the default settings, the tree does
+# not help here.** No method beats cross-entropy in accuracy or in cost, soft labels lose several points, and
+# the frame does no better than uniform prototypes.
+#
+# These runs cannot say why. We made this tree up from the shapes of the pen strokes, so it may be a poor
+# guide to what looks alike at 8 × 8 pixels. And we have not tuned $\beta$ or $\alpha$: try a $\beta$ of 20.
+# On CIFAR-100, prototypes that follow the tree do make milder mistakes than uniform ones. So measure it on
+# your own classes, before you trust any of these methods.
 #
 # ## In the decision
 #
 # The last two methods leave training alone, so they work with any classifier. But they take its
 # probabilities at their word, and a network's softmax is seldom that honest. The usual cure is to multiply
 # the scores by one number, chosen on labelled images that were not trained on. We take the last cross-entropy
-# network, and give a random half of its test images to that job.
+# network, and give a random half of its test images to that job, and judge it on the others.
 
 # %%
 outputs = scores["cross-entropy"]
@@ -228,9 +234,9 @@ for name, guesses in (("likeliest", likeliest), ("cheapest", cheapest)):
 #
 # ### A hedged answer
 #
-# Sometimes a vague answer is worth more than a wrong one: "some apple" can still be priced. So we choose a
-# **confidence**, and answer with the deepest node whose probability reaches it {cite:p}`valmadre2022`. If
-# not even a top group does, the answer is empty.
+# Sometimes a vague answer is worth more than a wrong one: "a bird" is more use than "a bus" when it is an
+# owl. So we choose a **confidence**, and answer with the deepest node whose probability reaches it
+# {cite:p}`valmadre2022`. If not even a top group does, the answer is empty.
 
 
 # %%
@@ -297,9 +303,10 @@ drawing.live(
 #
 # - Soft labels move the tree into the targets, and HXE into the weights of the loss. Both train an ordinary
 #   classifier, so they are the baselines that prototypes have to beat.
-# - Any wish for the cosines that is a valid similarity can be met exactly, by one eigendecomposition.
-# - A tree that does not match what the images show makes a classifier worse.
-# - With honest probabilities, a tree gives cheaper guesses and safe, vaguer answers, at no cost in training.
+# - Wishes for the cosines that have no negative eigenvalue are met exactly, by one eigendecomposition.
+# - A tree is a prior, and need not help. Compare with the same method without it.
+# - With honest probabilities, a tree gives the guess of least expected cost, and safe, vaguer answers, with
+#   no further training.
 #
 # ## Exercises
 
@@ -310,7 +317,7 @@ drawing.live(
 
 # %% [markdown] tags=["solution"]
 # **Solution.** The true class keeps $1 / (1 + 4 e^{-\beta/5})$. That is 0.9 when $e^{-\beta/5} = 1/36$, so
-# $\beta = 5 \log 36 \approx 18$. At $\beta = 5$ it keeps at most 40%, and the other 95 classes take more
+# $\beta = 5 \log 36 \approx 18$. At $\beta = 5$ it keeps at most 41%, and the other 95 classes take more
 # still. The same $\beta$ means something else on every tree, so it has to be tuned.
 
 # %% [markdown] tags=["exercise"]

@@ -20,12 +20,13 @@
 # again, and on another you get one as close as another seed's.
 #
 # ```bash
-# hproto sweep book/results/table1/grid.yml --out book/results/table1
+# hproto sweep book/results/table1/grid.yml --out table1
+# hproto report table1
 # ```
 #
 # A study is a folder under `book/results/`, with a `grid.yml` and the `results.csv` that it has produced so
-# far. From the root of a checkout, the command runs what the table still lacks. It goes seed by seed, and you
-# can stop it and start it again.
+# far. From the root of a checkout, the first command runs the grid afresh, and the second [renders
+# it](../book/manual/reports.md). The sweep goes seed by seed, and you can stop it and start it again.
 
 # %% tags=["hide-input"]
 import pandas as pd
@@ -57,10 +58,10 @@ Table(
 )
 
 # %% [markdown]
-# Add `--jobs 2` to share the machine between two runs, or `--dry-run` to list what is left. To start afresh
-# and leave our rows alone, give another `--out`; [`hproto report`](../book/manual/reports.md) renders that
-# folder. `make book` computes the chapters again from the tables. Each asserts the premise of its
-# conclusions, so if new rows overturn one, the build stops at the sentence to rewrite.
+# Add `--jobs 2` to share the machine between two runs, or `--dry-run` to list what is left. With the study's
+# own folder as `--out`, the sweep runs only what our table still lacks. `make book` then computes the
+# chapters again. Their cells assert what the text concludes, so if new rows overturn an assertion, the build
+# stops beside the sentence to rewrite.
 #
 # ## The images
 #
@@ -84,12 +85,12 @@ Table(
 assert runs["hardware"].str.contains("AMD EPYC|Intel Xeon").all()
 assert set(runs.query("threads > 1")["study"]) == {"table1-paper"}
 scratch = runs.query("study in ['table1', 'table1-paper', 'cub50']")
-minutes = scratch.pivot_table("seconds", ["study", "shots"], "precision", "median") / 60
+minutes = scratch.pivot_table("core_hours", ["study", "shots"], "precision", "median") * 60
 lines = [
     [f"{name}, {shots} per class", *("–" if pd.isna(value) else f"{value:.1f}" for value in times)]
     for (name, shots), times in minutes.iterrows()
 ]
-Table("Minutes for the median run", ["Study", *minutes.columns], [lines], "A dash: no such run.")
+Table("Core-minutes for the median run", ["Study", *minutes.columns], [lines], "A dash: no such run.")
 
 # %% [markdown]
 # A processor with bfloat16 trains in it, and any other in float32. We had both kinds. A shift that is common

@@ -19,12 +19,11 @@
 # {glue:text}`shortfall:.1f` points below them, in the one column and the one seed that we have run.
 #
 # **A newer and far cheaper training, the `quick` recipe, adds {glue:text}`least_lift:.0f` to
-# {glue:text}`most_lift:.0f` points to every row**, plain cross-entropy included. So that gain is the
-# recipe's, and not the method's.
+# {glue:text}`most_lift:.0f` points to every row** at 10 images per class, plain cross-entropy included. So
+# that gain is the recipe's, and not the method's.
 #
-# **What the class tree reliably buys is milder mistakes.** With 10 images per class, the paper's method is
-# as accurate as cross-entropy, and its predictions lie {glue:text}`milder:.0f`% closer to the truth in the
-# tree.
+# **What the method reliably buys is milder mistakes.** At that size, it is about as accurate as
+# cross-entropy, and its predictions lie {glue:text}`milder:.0f`% closer to the truth in the tree.
 #
 # Nothing is trained here: each figure is computed from a stored table when the book is built.
 
@@ -88,7 +87,9 @@ quote(shortfall=-fmean(gaps), lowest_gap=min(gaps), highest_gap=max(gaps), fit=c
 #
 # The losses, the prototypes and the test images stay as they were. The network is smaller, the schedule
 # shorter, and the [optimiser and augmentation](../book/manual/parameters.md#quick) newer. A run takes
-# minutes, so here is the whole table, with five seeds in each cell.
+# minutes, so here is the whole table, with five seeds in each cell. It has three advantages over the paper's
+# training. Its augmentation was searched on CIFAR-10, it averages the scores of a test image and its mirror
+# image, and we tuned it on labelled images from outside the draw, though never on the test images.
 
 # %% tags=["remove-input"]
 results_table(quick.sections[0], beside_paper=True)
@@ -155,9 +156,9 @@ proposals_cost = cost[label(PROPOSAL)]
 quote(cost=proposals_cost, plain_cost=cost["CE"], milder=100 * (1 - proposals_cost / cost["CE"]))
 
 # %% [markdown]
-# Whatever the loss, prototypes that follow the tree have a lower cost than cross-entropy, and prototypes that
-# ignore it have a higher one. The proposal's predictions lie {glue:text}`cost:.2f` edges from the truth, and
-# cross-entropy's {glue:text}`plain_cost:.2f`, at an accuracy that our runs cannot tell apart.
+# At this size, whatever the loss, prototypes that follow the tree have a lower cost than cross-entropy, and
+# prototypes that ignore it have a higher one. The proposal's predictions lie {glue:text}`cost:.2f` edges from
+# the truth, and cross-entropy's {glue:text}`plain_cost:.2f`, at an accuracy that our runs cannot tell apart.
 
 # %% tags=["remove-input"]
 results_table(quick.sections[0], "hierarchical_cost")
@@ -165,22 +166,24 @@ results_table(quick.sections[0], "hierarchical_cost")
 # %% [markdown]
 # ## Birds
 #
-# **On birds the prototypes beat cross-entropy clearly, but hardly because of the tree.** This study uses the
+# **On birds the pruned loss beats cross-entropy clearly, even without the tree.** This study uses the
 # first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a quarter
 # of the classes, its figures cannot be compared with the paper's Table 2.
 
 # %%
 lead = birds.at(10).difference(PROPOSAL, CROSS_ENTROPY)
 lead_without_tree = birds.at(10).difference(row("cHPS 1/K", "uniform"), CROSS_ENTROPY)
-assert lead.verdict == lead_without_tree.verdict == "holds" and lead_without_tree.mean > 0.9 * lead.mean
+from_tree = birds.at(10).difference(PROPOSAL, row("cHPS 1/K", "uniform"))
+assert [one.verdict for one in (lead, lead_without_tree, from_tree)] == ["holds", "holds", "undecided"]
 
 # %% tags=["remove-cell"]
 assert not studies["table2-paper"].rows
-quote(on_birds=lead.mean, without_tree=lead_without_tree.mean)
+quote(on_birds=lead.mean, without_tree=lead_without_tree.mean, from_tree=from_tree)
 
 # %% [markdown]
 # At 10 per class the proposal leads cross-entropy by {glue:text}`on_birds:.2f` points. With uniform
-# prototypes, which know nothing of the tree, the same loss leads by {glue:text}`without_tree:.2f`.
+# prototypes, which know nothing of the tree, the same loss leads by {glue:text}`without_tree:.2f`. Three
+# seeds cannot say what the tree itself adds: {glue:text}`from_tree`.
 
 # %% tags=["remove-input"]
 results_table(birds.sections[0])

@@ -12,7 +12,8 @@ Live.figures.answers = ({ nodes, confidences, images, shares }) => {
   );
 
   const choices = images.map(({ pixels, truth }, index) => {
-    const input = html("input", { type: "radio", name: "live-image", "aria-label": `Image ${index + 1}` });
+    const name = `A handwritten ${truth.at(-1)}`;
+    const input = html("input", { type: "radio", name: "live-image", "aria-label": name });
     const picture = html("canvas", { width: pixels.length, height: pixels.length });
     const pen = picture.getContext("2d");
     pixels.forEach((line, y) =>
@@ -23,7 +24,7 @@ Live.figures.answers = ({ nodes, confidences, images, shares }) => {
     );
     input.checked = index === 0;
     input.addEventListener("change", draw);
-    return { input, element: html("label", { title: `A handwritten ${truth.at(-1)}` }, input, picture) };
+    return { input, element: html("label", { title: name }, input, picture) };
   });
 
   // A node is the path of names that leads to it, and the root is the empty one.
@@ -75,7 +76,7 @@ Live.figures.answers = ({ nodes, confidences, images, shares }) => {
     );
     const percent = (name) => figure(name, shares[step][name].toFixed(1));
     overall.replaceChildren(
-      ...["Over all the test images, ", percent("right"), "% of the answers are not wrong, "],
+      ...["Over all the images that we judge, ", percent("right"), "% of the answers are not wrong, "],
       ...[percent("exact"), "% name a digit, and ", percent("empty"), "% are empty."],
     );
   }

@@ -92,8 +92,9 @@ Live.figures.pruning = ({ names, prototypes, label, angle }) => {
   draw();
   const table = html("table", {}, html("thead", {}, heading), rows);
   return [
+    html("div", { class: "controls pinned" }, threshold.element, temperature.element),
     html("div", { class: "panels" }, panel("Drag the embedding", circle), panel("The upright line is γ", table)),
     summary,
-    html("div", { class: "controls" }, ...[threshold, temperature, direction, truth].map((one) => one.element)),
+    html("div", { class: "controls" }, direction.element, truth.element),
   ];
 };

@@ -9,6 +9,9 @@ Live.figures.weakening = ({ names, costs, weakenings, cosines, measured, colours
     (step) => ({ 0: "0, full", 1: "1, uniform" })[weakenings[step]] ?? weakenings[step].toFixed(2),
     draw,
   );
+  const trained = Object.values(Object.values(measured)[0])[0].map(([weakening]) => weakenings.indexOf(weakening));
+  const ticks = html("datalist", { id: "live-trained" }, ...trained.map((step) => new Option(step)));
+  slider.input.setAttribute("list", ticks.id);
   const centre = Live.menu("Seen from", names, start, draw);
   // The data hold the lower triangle, in hundredths.
   const cosine = (step, k, l) => (k === l ? 1 : cosines[step][Math.max(k, l)][Math.min(k, l)] / 100);
@@ -46,11 +49,12 @@ Live.figures.weakening = ({ names, costs, weakenings, cosines, measured, colours
       const marks = places.map(([cx, cy]) => svg("circle", { cx, cy, r: 3 }));
       return svg("g", { class: `curve-${index}` }, svg("polyline", { points: places.join(" ") }), ...marks);
     });
-    const ticks = [
+    const labels = [
       ...[low, high].map((value) => svg("text", { x: 18, y: up(value) + 4, class: "muted" }, value.toFixed(1))),
       ...Object.values(curves)[0].map(([at]) => svg("text", { x: across(at), y: 124, class: "muted" }, at)),
+      svg("text", { x: across(0.5), y: 141, class: "muted" }, "weakening"),
     ];
-    const chart = svg("svg", { viewBox: "0 0 280 130", role: "img", "aria-label": title }, cursor, ...lines, ...ticks);
+    const chart = svg("svg", { viewBox: "0 0 280 145", role: "img", "aria-label": title }, cursor, ...lines, ...labels);
     const key = html("div", { class: "key" });
     return { curves, cursor, key, title, element: panel(title, chart, key) };
   });
@@ -100,13 +104,14 @@ Live.figures.weakening = ({ names, costs, weakenings, cosines, measured, colours
   }
 
   draw();
+  const note = html("div", { class: "note" }, "Only the distance from the centre has a meaning.");
   const panels = [
-    panel("Angles to the other prototypes", map, html("div", { class: "key" }, "edges:", ...distances)),
+    panel("Angles to the other prototypes", map, html("div", { class: "key" }, "edges:", ...distances), note),
     panel("Cosines, with classes in tree order", matrix, html("div", { class: "key" }, ...scale)),
     ...charts.map((chart) => chart.element),
   ];
   return [
-    html("div", { class: "controls pinned" }, slider.element, centre.element),
+    html("div", { class: "controls pinned" }, slider.element, centre.element, ticks),
     summary,
     html("div", { class: "panels" }, ...panels),
   ];

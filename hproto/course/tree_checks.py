@@ -74,12 +74,15 @@ def _expect_factor(answer: Answer, wishes: Tensor, case: str) -> None:
         "The eigenvectors are the columns, so scale those and not the rows.": values.diag(),
         "Scale each eigenvector by the root of its eigenvalue.": torch.eye(len(wishes)),
     }
-    expect(rows @ rows.T, wishes, f"the dot products under {case}", slips)
+    hint = "Neither centre the wishes nor scale the rows to length 1."
+    expect(rows @ rows.T, wishes, f"the dot products under {case}", slips, hint)
 
 
 def check_factor_wishes(answer: Answer) -> None:
     """Any rotation passes. Random prototypes in few dimensions give wishes with eigenvalues of zero."""
     _expect_factor(answer, torch.tensor([[1, 0.5, 0], [0.5, 1, 0], [0, 0, 1]]), "wishes for three classes")
+    wishes = torch.tensor([[4.0, 1], [1, 2]])
+    _expect_factor(answer, wishes, "wishes for lengths other than 1")
     for case in random_cases():
         wishes = case.prototypes @ case.prototypes.T
         _expect_factor(answer, wishes, f"random wishes for {len(wishes)} classes")
@@ -96,6 +99,11 @@ def check_answer_depth(answer: Answer) -> None:
     ):
         case = f"probabilities (.25, .5, .125, .125) in two groups, at confidence {confidence}"
         expect(answer(exact, SMALL.ancestors(), confidence), depth, case, hint=hint)
+    for confidence, depth in ((0.55, 1), (0.35, 2)):
+        case = f"probabilities (.3, .3, .4, 0) in two groups, at confidence {confidence}"
+        hint = "The likeliest class need not lie in the likeliest group, so look at every node of a level."
+        result = answer(torch.tensor([0.3, 0.3, 0.4, 0]), SMALL.ancestors(), confidence)
+        expect(result, depth, case, hint=hint)
     for batch in random_cases():
         probabilities = (2 * batch.normal(len(batch.prototypes))).softmax(dim=0)
         for confidence in (0.2, 0.55, 0.8):

@@ -146,7 +146,7 @@ def test_a_finger_drags_the_embedding_and_does_not_scroll_the_page(page):
 def test_each_answer_is_hprotos_and_climbs_the_tree(page, html):
     figure, data, tree = opened(page, "answers"), data_of(html, "answers"), hproto.Taxonomy.load("digits")
     depths = set()
-    figure.get_by_label("Image 1").focus()
+    figure.get_by_role("radio").first.focus()
     for image in data["images"]:
         by_node = dict(zip(map(tuple, data["nodes"]), image["probabilities"], strict=True))
         probabilities = torch.tensor([[by_node[path] for path in tree.paths]])

@@ -78,6 +78,13 @@ SLIPS = [
     ("factor_wishes", ".sqrt()", "", "by the roots"),
     ("factor_wishes", ".sqrt()", ".sqrt()[:, None]", "not the rows"),
     ("factor_wishes", ".clamp_min(0)", "", "negative eigenvalues"),
+    (
+        "factor_wishes",
+        "vectors * values.clamp_min(0).sqrt()",
+        "normalize(vectors * values.sqrt())",
+        "length 1",
+    ),
+    ("answer_depth", ".max()", "[numbers[probabilities.argmax()]]", "look at every node"),
     ("answer_depth", ">= confidence", "> confidence", "equals the confidence"),
     ("answer_depth", "numbers.bincount(probabilities)", "probabilities", "sum over its classes"),
 ]
