@@ -24,10 +24,11 @@ from hproto.networks import Classifier
 from hproto.networks.stems import Stem, WaveletStem, WhiteningStem, morlet_filters
 from hproto.recipes import Recipe
 from hproto.training.agreement import agreement_loss
+from hproto.training.devices import autocast
 from hproto.training.loop import Trainer
 from hproto.training.operations import zoom
 
-RUN = {"dataset": "cifar100", "evaluation": "validation", "precision": "float32", "shots": 10}
+RUN = {"dataset": "cifar100", "evaluation": "validation", "shots": 10}
 LOSSES = {"chps": {"hierarchy": "frame", "dim": 99}, "hxe": {}}
 
 
@@ -59,6 +60,7 @@ class Trial:
     temperature: float = 1.0  # Of chps.
     alpha: float = 0.3  # Of hxe.
     seed: int = 0
+    precision: str = "float32"
 
     def recipe(self, quick: Recipe) -> Recipe:
         changes = replace(quick.augmentation, policy=self.policy, jitter=self.jitter)
@@ -184,11 +186,12 @@ class Network(Classifier):
             extra = [part.rot90(turn, (2, 3)) for turn, part in enumerate(images[::2].chunk(3), 1)]
             turns = torch.cat([torch.full([len(part)], turn) for turn, part in enumerate([images, *extra])])
             images = torch.cat([images, *extra]).contiguous(memory_format=torch.channels_last)
-        features = self.features(images)
-        outputs = self.head(features[:count])
+        with autocast(images.device, trial.precision):
+            features = self.features(images)
+            outputs, features = self.head(features[:count]).float(), features.float()
         total = self.loss(outputs, labels)
         if trial.dense:
-            places = self.body.centre_maps(self.body.maps[:count]).permute(0, 2, 3, 1).flatten(0, 2)
+            places = self.body.centre_maps(self.body.maps[:count].float()).permute(0, 2, 3, 1).flatten(0, 2)
             dense = self.loss(self.head(places), labels.repeat_interleave(len(places) // count))
             total = (1 - trial.dense) * total + trial.dense * dense
         if trial.turns:
@@ -207,13 +210,13 @@ def try_once(changes: str, loss: str, out: Path) -> dict[str, object]:
     torch.manual_seed(trial.seed)
     network = Network(trial, recipe, criterion)
     network.adapt(images)
-    trainer = Trainer(network, images, run.labels(plan.drawn), criterion, recipe, trial.seed)
+    trainer = Trainer(network, images, run.labels(plan.drawn), criterion, recipe, trial.seed, trial.precision)
     trainer.forward, started = network.step, time.process_time()
     for epoch in range(recipe.epochs):
         trainer.run_epoch(epoch)
     row: dict[str, object] = {"changes": changes, "loss": loss, "cpu_seconds": time.process_time() - started}
     network.eval()
-    with torch.no_grad():
+    with torch.no_grad(), autocast(images.device, trial.precision):
         scores = torch.cat([network.classify(part) for part in held_out.split(100)])
         if trial.zoom:
             centres = torch.tensor([[trial.zoom, 0.0]]).expand(100, 2, 2)
