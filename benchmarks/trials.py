@@ -8,7 +8,6 @@ care. Each try adds a row to ``OUT/trials.csv`` and keeps its scores, from which
 
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -21,9 +20,8 @@ from hproto._support.values import parse_options
 from hproto.images import load_images
 from hproto.losses.base import Loss
 from hproto.networks import Classifier
-from hproto.networks.stems import Stem, WaveletStem, WhiteningStem, morlet_filters
+from hproto.networks.stems import Stems
 from hproto.recipes import Recipe
-from hproto.training.agreement import agreement_loss
 from hproto.training.devices import autocast
 from hproto.training.loop import Trainer
 from hproto.training.operations import zoom
@@ -55,7 +53,6 @@ class Trial:
     policy: float = 0.5
     area: float = 0.0  # The smallest share of the area in a random crop. At 0, images are only shifted.
     jitter: float = 0.0
-    agreement: float = 0.0
     zoom: float = 0.0  # Also score the image's centre, cut to this share of its side.
     temperature: float = 1.0  # Of chps.
     alpha: float = 0.3  # Of hxe.
@@ -66,7 +63,7 @@ class Trial:
         changes = replace(quick.augmentation, policy=self.policy, jitter=self.jitter)
         changes = replace(changes, shift=0, areas=(self.area, 1.15)) if self.area else changes
         rates = {"muon_learning_rate": self.muon_rate, "learning_rate": self.rate}
-        same = {name: getattr(self, name) for name in ("epochs", "batch_size", "dropout", "agreement")}
+        same = {name: getattr(self, name) for name in ("epochs", "batch_size", "dropout")}
         return replace(quick, augmentation=changes, **rates, **same)
 
 
@@ -81,62 +78,12 @@ def block(
     return nn.Sequential(convolution, *smaller, nn.BatchNorm2d(outputs), nn.GELU())
 
 
-class PatchStem(WhiteningStem):
-    """The likeness to 32 whitened 5 × 5 patches of the drawn images, with both signs (Thiry et al. 2021)."""
-
-    width = 64
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.filters, self.norm = torch.zeros(self.width, 3, 5, 5), nn.BatchNorm2d(self.width, affine=False)
-
-    def fit(self, images: Tensor) -> None:
-        patches = nn.functional.unfold(images, 5, stride=2).transpose(1, 2).flatten(0, 1)
-        variances, directions = torch.linalg.eigh(patches.T.cov())
-        whitening = directions / (variances + 0.01).sqrt() @ directions.T
-        chosen = nn.functional.normalize(patches[torch.randperm(len(patches))[:32]] @ whitening) @ whitening
-        self.filters.copy_(torch.cat([chosen, -chosen]).reshape(self.filters.shape))
-
-    def forward(self, images: Tensor) -> Tensor:
-        maps = nn.functional.conv2d(nn.functional.pad(images, 4 * [2], "reflect"), self.filters)
-        return self.norm(nn.functional.avg_pool2d(maps.relu_(), 2).sqrt_())
-
-
-class CoarseStem(Stem):
-    """Wavelet moduli at half the resolution: of the luminance at one more scale, and of two colour axes."""
-
-    width = 24
-
-    def __init__(self) -> None:
-        super().__init__()
-        wavelets = torch.view_as_real(morlet_filters()).movedim(-1, 0)
-        axes = torch.tensor([[1, 1, 1], [1, -1, 0], [0.5, 0.5, -1]])[:, None, :, None, None]
-        filters = (
-            torch.stack([wavelets[:, 8:], wavelets[:, :8], wavelets[:, :8]], dim=1)[:, :, :, None] * axes
-        )
-        self.filters, self.norm = filters.flatten(0, 2), nn.BatchNorm2d(self.width, affine=False)
-
-    def forward(self, images: Tensor) -> Tensor:
-        halved = nn.functional.pad(nn.functional.avg_pool2d(images, 2), 4 * [4], "reflect")
-        real, imaginary = nn.functional.conv2d(halved, self.filters).square_().chunk(2, dim=1)
-        return self.norm((real + imaginary).sqrt_().sqrt_())
-
-
-STEMS: dict[str, Callable[[], Stem]] = {
-    "wavelet": WaveletStem,
-    "whitening": WhiteningStem,
-    "patches": PatchStem,
-    "coarse": CoarseStem,
-}
-
-
 class Body(nn.Module):
     def __init__(self, trial: Trial) -> None:
         super().__init__()
-        stems = [STEMS[name]() for name in trial.stem.replace("both", "wavelet_whitening").split("_")]
-        widths = trial.widths
-        self.trial, self.stems = trial, nn.ModuleList(stems)
-        self.first = block(sum(stem.width for stem in stems), widths[0], kernel=trial.first_kernel)
+        self.trial, widths = trial, trial.widths
+        self.stems = Stems(trial.stem.replace("both", "wavelet_whitening").split("_"))
+        self.first = block(self.stems.width, widths[0], kernel=trial.first_kernel)
         self.stages = nn.ModuleList()
         for stage, (before, width) in enumerate(zip(widths, widths[1:], strict=False), 2):
             downsampling = "" if trial.keep_size and stage == len(widths) else trial.downsampling
@@ -151,7 +98,7 @@ class Body(nn.Module):
         self.centre_maps = nn.BatchNorm2d(last, affine=False)
 
     def forward(self, images: Tensor) -> Tensor:
-        maps = self.first(torch.cat([stem(images) for stem in self.stems], dim=1))
+        maps = self.first(self.stems(images))
         means = [maps.mean(dim=(2, 3))]
         for first, *residuals in self.stages:
             maps = first(self.drop(maps))
@@ -175,7 +122,6 @@ class Network(Classifier):
         self.trial, self.body = trial, Body(trial)
         width = self.body.width
         self.head = type(self.head)(width, loss.width, recipe, bias=False)
-        self.projection = nn.Sequential(nn.Linear(width, width), nn.GELU(), nn.Linear(width, 128))
         self.turn_head = nn.Linear(width, 4)
         for kernel in (parameter for parameter in self.parameters() if parameter.ndim == 4):
             kernel.data = kernel.data.to(memory_format=torch.channels_last)
@@ -196,8 +142,6 @@ class Network(Classifier):
             total = (1 - trial.dense) * total + trial.dense * dense
         if trial.turns:
             total = total + trial.turns * nn.functional.cross_entropy(self.turn_head(features), turns)
-        if trial.agreement:
-            total = total + trial.agreement * agreement_loss(self.projection(features[:count]))
         return total, outputs.detach()
 
 

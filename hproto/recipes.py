@@ -58,7 +58,8 @@ class Recipe:
     """Everything about training that the loss and the data do not decide.
 
     Attributes:
-        network: A name in ``networks.bodies.BODIES``, or ``timm/`` and a model's name.
+        network: A name in ``networks.bodies.BODIES``, or ``timm/`` and a model's name. Or names in
+            ``networks.stems.STEMS``, joined by ``+``, for the small network behind those stems.
         view: How an image becomes the input.
         normalisation: The mean and deviation of each channel.
         augmentation: The random changes to training images.
@@ -78,7 +79,6 @@ class Recipe:
         label_smoothing: For the losses that are a cross-entropy on one-hot labels.
         mirror_scores: Predict from the mean of the scores of an image and its mirror image.
         widths: Those of the three stages, where the network is one of our small ones.
-        agreement: The weight of SimCLR's loss between two views of each image. At 0 there is one view.
         members: For an ensemble, the recipe of each network. The other fields are then the first one's.
     """
 
@@ -101,7 +101,6 @@ class Recipe:
     label_smoothing: float = 0.0
     mirror_scores: bool = False
     widths: tuple[int, ...] = (32, 96, 192)
-    agreement: float = 0.0
     members: tuple["Recipe", ...] = ()
 
     @property
@@ -252,31 +251,28 @@ def quick_recipe(loss: str, side: int) -> Recipe:
     )
 
 
-def _two_view_recipe(loss: str, side: int) -> Recipe:
-    """A wavelet stem, trained twice as long as ``quick`` on two strongly changed views of each image."""
-    quick = quick_recipe(loss, side)
-    areas = (GENTLE_AREA if quick.view.size == 8 else 0.3, 1.15)
-    changes = replace(quick.augmentation, shift=0, areas=areas, jitter=0.4)
+def strong_recipe(loss: str, side: int) -> Recipe:
+    """``quick`` with a wider network behind two fixed stems."""
     return replace(
-        quick,
-        network="wavelet",
-        widths=(48, 96, 192),
-        augmentation=changes,
-        epochs=2 * quick.epochs,
-        agreement=0.2,
+        quick_recipe(loss, side),
+        network="wavelet+whitening",
+        widths=(128, 192, 320),
+        dropout=0.2,
+        muon_learning_rate=0.1,
     )
 
 
-def strong_recipe(loss: str, side: int) -> Recipe:
-    """One wide network with a wavelet stem, trained on two views of each image."""
-    return replace(_two_view_recipe(loss, side), widths=(96, 192, 320), dropout=0.2)
-
-
 def ensemble_recipe(loss: str, side: int) -> Recipe:
-    """Four small networks. They differ in stem and training, so that they make different mistakes."""
-    quick = quick_recipe(loss, side)
-    with_stems = (replace(quick, network=stem, widths=(48, 96, 192)) for stem in ("whitening", "wavelet"))
-    return replace(quick, members=(quick, *with_stems, _two_view_recipe(loss, side)))
+    """``strong`` and three smaller networks. They see an image differently, and so make different mistakes."""
+    strong = strong_recipe(loss, side)
+    areas = (GENTLE_AREA if strong.view.size == 8 else 0.4, 1.15)
+    windows = replace(strong.augmentation, shift=0, areas=areas, jitter=0.4)
+    others = (
+        replace(strong, network="wavelet+coarse", widths=(96, 160, 256)),
+        replace(strong, network="patches", widths=(96, 96, 192), dropout=0.0),
+        replace(strong, network="wavelet", widths=(48, 96, 192), dropout=0.0, augmentation=windows),
+    )
+    return replace(strong, members=(strong, *others))
 
 
 def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:

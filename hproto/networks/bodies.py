@@ -1,18 +1,17 @@
 """The networks that recipes name, from normalised images to features."""
 
 from collections.abc import Callable
-from functools import partial
 
 from torch import Tensor, nn
 from torchvision.models import resnet18
 
 from hproto.backbones import TIMM, timm_body
-from hproto.networks.stems import Stem, WaveletStem, WhiteningStem
+from hproto.networks.stems import STEMS, Stems
 from hproto.recipes import Recipe
 
 
-def _block(inputs: int, outputs: int, pool: bool = False, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv2d(inputs, outputs, 3, stride, padding=1, bias=False)
+def _block(inputs: int, outputs: int, pool: bool = False, stride: int = 1, kernel: int = 3) -> nn.Sequential:
+    convolution = nn.Conv2d(inputs, outputs, kernel, stride, padding=kernel // 2, bias=False)
     if inputs > 3:
         nn.init.dirac_(convolution.weight[:inputs])  # Start by passing the input on.
     pooling = [nn.MaxPool2d(2)] if pool else []
@@ -28,12 +27,12 @@ class _Residual(nn.Module):
         return maps + self.block(maps)
 
 
-def _small(recipe: Recipe, stem: Callable[[], Stem] | None = None) -> tuple[nn.Module, int]:
-    """A stage for each of the recipe's widths. A fixed ``stem`` and one convolution may replace the first."""
+def _small(recipe: Recipe, stems: Stems | None = None) -> tuple[nn.Module, int]:
+    """A stage for each of the recipe's widths. Fixed ``stems`` and one convolution may replace the first."""
     layers: list[nn.Module] = []
     width, size, widths = 3, recipe.view.size, recipe.widths
-    if stem:
-        layers = [fixed := stem(), _block(fixed.width, widths[0], pool=size > 32)]
+    if stems:
+        layers = [stems, _block(stems.width, widths[0], pool=size > 32, kernel=stems.next_kernel)]
         width, size, widths = widths[0], size // (4 if size > 32 else 2), widths[1:]
     elif size > 32:
         layers, width, size = [_block(3, 16, stride=2)], 16, size // 2
@@ -58,8 +57,6 @@ def _resnet18(thumbnails: bool) -> tuple[nn.Module, int]:
 
 BODIES: dict[str, Callable[[Recipe], tuple[nn.Module, int]]] = {
     "small": _small,
-    "whitening": partial(_small, stem=WhiteningStem),
-    "wavelet": partial(_small, stem=WaveletStem),
     "resnet18": lambda recipe: _resnet18(thumbnails=False),
     "resnet18-cifar": lambda recipe: _resnet18(thumbnails=True),
 }
@@ -69,6 +66,8 @@ def build_body(recipe: Recipe, pretrained: bool) -> tuple[nn.Module, int]:
     """The network that a recipe names, and the width of its features."""
     if recipe.network.startswith(TIMM):
         return timm_body(recipe.network.removeprefix(TIMM), recipe.view.size, pretrained)
+    if set(names := recipe.network.split("+")) <= STEMS.keys():
+        return _small(recipe, Stems(names))
     if recipe.network not in BODIES:
         raise ValueError(f"there is no network {recipe.network!r}; hproto has {', '.join(BODIES)}")
     return BODIES[recipe.network](recipe)

@@ -11,10 +11,9 @@ from hproto.backbones import TIMM
 from hproto.losses.base import FixedPrototypes, Loss
 from hproto.networks.bodies import build_body
 from hproto.networks.layout import in_safe_layout, lay_out_kernels
-from hproto.networks.stems import WhiteningStem
+from hproto.networks.stems import Stem
 from hproto.recipes import Recipe
 
-PROJECTION_WIDTH = 128
 VALUES_TO_WHITEN_BY = 2**21
 
 
@@ -60,9 +59,6 @@ class Classifier(nn.Module):
         # Our small networks end by centring their features, which a bias would undo.
         centred = not recipe.network.startswith(TIMM) and isinstance(self.body, nn.Sequential)
         self.head: nn.Linear = _Head(width, loss.width, recipe, bias=not centred)
-        if recipe.agreement:  # Only training uses it.
-            hidden = (nn.Linear(width, width), nn.GELU())
-            self.projection = nn.Sequential(*hidden, nn.Linear(width, PROJECTION_WIDTH))
         self.loss, self.mirror_scores = loss, recipe.mirror_scores
         for name, values in zip(("mean", "deviation"), recipe.normalisation, strict=True):
             self.register_buffer(name, 255 * torch.tensor(values).view(3, 1, 1))
@@ -83,7 +79,7 @@ class Classifier(nn.Module):
 
     def adapt(self, images: Tensor) -> None:
         """Fit any stem that depends on the drawn images, from an even selection of them."""
-        for stem in (module for module in self.modules() if isinstance(module, WhiteningStem)):
+        for stem in (module for module in self.modules() if isinstance(module, Stem)):
             stem.fit((images[:: 1 + images.numel() // VALUES_TO_WHITEN_BY] - self.mean) / self.deviation)
 
     def features(self, images: Tensor) -> Tensor:

@@ -10,9 +10,7 @@ import torch
 from torch import Generator, Tensor, nn
 
 from hproto.losses.base import Epoch, Loss
-from hproto.networks import Classifier
 from hproto.recipes import Augmentation, Recipe
-from hproto.training.agreement import agreement_loss
 from hproto.training.augment import augment
 from hproto.training.devices import autocast, conditions
 from hproto.training.operations import send
@@ -83,11 +81,6 @@ class Trainer:
         self.history: list[Epoch] = []
 
         def forward(batch: Tensor, truth: Tensor) -> tuple[Tensor, Tensor]:
-            if recipe.agreement and isinstance(network, Classifier):
-                with autocast(inputs.device, precision):
-                    features = network.features(batch)
-                    outputs, projections = network.head(features).float(), network.projection(features)
-                return loss(outputs, truth) + recipe.agreement * agreement_loss(projections), outputs.detach()
             with autocast(inputs.device, precision):
                 outputs = network(batch).float()
             return loss(outputs, truth), outputs.detach()
@@ -110,10 +103,7 @@ class Trainer:
         epoch_seed = (self.seed * 1_000_003 + epoch + 1) % 2**32
         generator = Generator().manual_seed(epoch_seed)
         order = send(torch.randperm(len(self.labels), generator=generator), self.inputs)
-        views = 2 if recipe.agreement else 1
-        sizes = [views * size for size in batch_sizes(len(order), recipe.batch_size)]
-        order = order[:, None].expand(-1, views).flatten()
-        labels = self.labels[order]
+        sizes, labels = batch_sizes(len(order), recipe.batch_size), self.labels[order]
         batches = _batches(self.inputs, order, sizes, recipe.augmentation, generator)
         total, seen = torch.zeros((), device=device), []
         self.network.train()

@@ -28,8 +28,3 @@
   loss: guided
   dim: 64
   guidance: [1, 10, 0.1]
-
-# If the recipe is changed, this row has to be deleted and run again.
-- <<: *trial
-  recipe: ensemble
-  dim: 99
