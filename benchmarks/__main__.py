@@ -18,6 +18,7 @@ from benchmarks.baseline import plain_epoch
 from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
 from benchmarks.pictures import made_up_cifar
 from benchmarks.probe import probe
+from benchmarks.recipes import recipe_times
 from benchmarks.trees import many_species, thousand_classes
 from hproto import Experiment, Settings, Taxonomy, learn_prototypes
 from hproto.prototypes import fitting_steps
@@ -66,6 +67,13 @@ def training(options: argparse.Namespace, scratch: Path) -> None:
         f"quick: {median(times['quick']):.1f} s a run; the baseline's 200 epochs would take "
         f"{200 * median(times['baseline']):,.0f} s"
     )
+
+
+def recipes(options: argparse.Namespace, scratch: Path) -> None:
+    """Each recipe's training time against ``quick``'s. With ``--table``, also for the book's charts."""
+    table = recipe_times(_experiments(options, scratch), options.rounds)
+    if options.table:
+        table.to_csv(options.table, index=False)
 
 
 def graph(options: argparse.Namespace, scratch: Path) -> None:
@@ -154,7 +162,7 @@ def frame(options: argparse.Namespace, scratch: Path) -> None:
 
 def memory(options: argparse.Namespace, scratch: Path) -> None:
     """The peak memory of CIFAR-100 runs at 30 per class, from listing the images to writing the record."""
-    for recipe in ("quick", "paper"):
+    for recipe in ("quick", "strong", "ensemble", "paper"):
         given = {"dataset": "cifar100", "recipe": recipe, "shots": 30, "epochs": 1, "device": options.device}
         peak = peak_gigabytes(f"import hproto; hproto.run(**{given!r}, out={str(scratch / recipe)!r})")
         print(f"{recipe} run: peak {peak:.2f} GB")
@@ -199,7 +207,8 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
 
 
 PARTS = {
-    part.__name__: part for part in (training, graph, prototypes, busy, frame, probe, memory, jobs, overhead)
+    part.__name__: part
+    for part in (training, recipes, graph, prototypes, busy, frame, probe, memory, jobs, overhead)
 }
 
 if __name__ == "__main__":
@@ -207,8 +216,11 @@ if __name__ == "__main__":
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)}; by default all")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--shots", type=int, default=10, help="images per class in training and graph")
-    parser.add_argument("--made-up", action="store_true", help="those two parts use made-up images")
+    parser.add_argument(
+        "--shots", type=int, default=10, help="images per class in training, recipes and graph"
+    )
+    parser.add_argument("--made-up", action="store_true", help="those parts use made-up images")
+    parser.add_argument("--table", type=Path, help="a CSV file for the times that recipes measures")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown part {', '.join(unknown)}; choose from {', '.join(PARTS)}")

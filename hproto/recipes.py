@@ -157,11 +157,7 @@ class Recipe:
         areas = self.augmentation.areas
         if areas and not crop:  # What tells the classes apart may lie at the edges.
             areas = (max(areas[0], GENTLE_AREA), areas[1])
-        shared = (learning_rate, batch_size, image_size, mirror, crop)
-        members = (
-            member.adjusted(epochs and epochs * member.epochs // self.epochs, *shared)
-            for member in self.members
-        )
+        shared = (epochs, learning_rate, batch_size, image_size, mirror, crop)
         return replace(
             self,
             view=replace(self.view, size=size, crop=self.view.crop if crop else None),
@@ -173,7 +169,7 @@ class Recipe:
             learning_rate=rate,
             muon_learning_rate=self.muon_learning_rate * (rate / self.learning_rate),
             batch_size=batch_size or self.batch_size,
-            members=tuple(members),
+            members=tuple(member.adjusted(*shared) for member in self.members),
         )
 
 
@@ -263,7 +259,7 @@ def strong_recipe(loss: str, side: int) -> Recipe:
 
 
 def ensemble_recipe(loss: str, side: int) -> Recipe:
-    """``strong`` and three smaller networks. They see an image differently, and so make different mistakes."""
+    """``strong`` and three smaller networks. Their stems differ, and so do their mistakes."""
     strong = strong_recipe(loss, side)
     areas = (GENTLE_AREA if strong.view.size == 8 else 0.4, 1.15)
     windows = replace(strong.augmentation, shift=0, areas=areas, jitter=0.4)

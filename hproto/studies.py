@@ -52,6 +52,11 @@ PROPOSAL = row("cHPS 1/K", "full")
 CROSS_ENTROPY: Choice = {"loss": "ce"}
 PROTOTYPE_ROWS = [row(loss, hierarchy) for loss in PROTOTYPE_LOSSES for hierarchy in HIERARCHIES]
 ROWS = [*PROTOTYPE_ROWS, CROSS_ENTROPY]
+# The prototype row and the baseline that did best on validation images.
+FRAME = row("cHPS 1/K", "frame", dim=99)
+HXE: Choice = {"loss": "hxe"}
+# ChimeraMix with AutoAugment (Reinders et al. 2022), at 10 per class, as a leaderboard quotes it.
+BEST_PUBLISHED = 35.02
 
 
 def label(choice: Choice) -> str:

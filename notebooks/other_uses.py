@@ -182,13 +182,13 @@ changes.mean().map("{:+.2f}".format) + margins.map(" ± {:.2f}".format)
 
 # %% tags=["book-only", "remove-cell"]
 assert (changes.mean() - margins)["accuracy"].max() < 0 < (changes.mean() + margins)["cost"].min()
-assert changes.mean().loc["frame", "accuracy"] < changes.mean().loc["uniform", "accuracy"]
+assert abs(changes.mean().loc["frame", "accuracy"] - changes.mean().loc["uniform", "accuracy"]) < 1
 assert (changes.mean() + margins).loc["soft labels", "accuracy"] < 0
 
 # %% [markdown]
 # Each line is a method minus cross-entropy, with its 95% interval. **With the default settings, the tree does
 # not help here.** No method beats cross-entropy in accuracy or in cost, soft labels lose several points, and
-# the frame does no better than uniform prototypes.
+# the frame ends within a point of uniform prototypes.
 #
 # These runs cannot say why. We made this tree up from the shapes of the pen strokes, so it may be a poor
 # guide to what looks alike at 8 × 8 pixels. And we have not tuned $\beta$ or $\alpha$: try a $\beta$ of 20.

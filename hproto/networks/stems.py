@@ -58,7 +58,7 @@ class WhiteningStem(Stem):
 
 
 class PatchStem(Stem):
-    """The likeness to some whitened patches of the drawn images (Thiry et al. 2021). Call :meth:`fit` first."""
+    """The likeness to whitened patches of the drawn images (Thiry et al. 2021). Call :meth:`fit` first."""
 
     width, next_kernel = 2 * PATCHES, 1
 

@@ -28,16 +28,16 @@ def test_it_learns_photos_and_predicts_as_recorded(recipe, loss, tmp_path):
 
 def test_an_ensemble_averages_networks_that_differ_and_resumes_within_any_of_them():
     def interrupt_the_third(line):
-        if line.startswith("epoch 5/10"):
+        if line.startswith("epoch 5/8"):
             raise KeyboardInterrupt
 
     given = {"recipe": "ensemble", "shots": 3, "epochs": 2}
     whole, lines = run(**given, out="whole"), []
-    assert [entry["epoch"] for entry in whole["history"]] == list(range(1, 11))
+    assert [entry["epoch"] for entry in whole["history"]] == list(range(1, 9))
     with pytest.raises(KeyboardInterrupt):
         run(**given, out="resumed", progress=interrupt_the_third)
     run(**given, out="resumed", progress=lines.append)
-    assert lines[0].startswith("epoch 6/10") and len(list(Path("resumed").iterdir())) == 3
+    assert lines[0].startswith("epoch 6/8") and len(list(Path("resumed").iterdir())) == 3
     model = hproto.load_model("whole")
     torch.testing.assert_close(hproto.load_model("resumed").state_dict(), model.state_dict(), rtol=0, atol=0)
 
@@ -47,3 +47,10 @@ def test_an_ensemble_averages_networks_that_differ_and_resumes_within_any_of_the
     ]
     torch.testing.assert_close(model.classify(images), sum(cosines) / 4)
     assert len({float(part.detach().sum()) for part in cosines}) == 4
+
+
+def test_an_ensembles_first_network_is_the_strong_run_of_the_same_seed():
+    for recipe in ("strong", "ensemble"):
+        run(recipe=recipe, shots=3, epochs=2, seed=4, out=recipe)
+    first = hproto.load_model("ensemble").members[0]
+    torch.testing.assert_close(first.state_dict(), hproto.load_model("strong").state_dict(), rtol=0, atol=0)
