@@ -247,26 +247,26 @@ def quick_recipe(loss: str, side: int) -> Recipe:
     )
 
 
+def _with_stems(quick: Recipe, stems: str, widths: tuple[int, ...], dropout: float = 0.0) -> Recipe:
+    """``quick`` with another network. A stem halves the resolution, which 8 px images cannot spare."""
+    changed = replace(quick, widths=widths, dropout=dropout)
+    return changed if quick.view.size == 8 else replace(changed, network=stems, muon_learning_rate=0.1)
+
+
 def strong_recipe(loss: str, side: int) -> Recipe:
     """``quick`` with a wider network behind two fixed stems."""
-    return replace(
-        quick_recipe(loss, side),
-        network="wavelet+whitening",
-        widths=(128, 192, 320),
-        dropout=0.2,
-        muon_learning_rate=0.1,
-    )
+    return _with_stems(quick_recipe(loss, side), "wavelet+whitening", (128, 192, 320), dropout=0.2)
 
 
 def ensemble_recipe(loss: str, side: int) -> Recipe:
     """``strong`` and three smaller networks. Their stems differ, and so do their mistakes."""
-    strong = strong_recipe(loss, side)
-    areas = (GENTLE_AREA if strong.view.size == 8 else 0.4, 1.15)
-    windows = replace(strong.augmentation, shift=0, areas=areas, jitter=0.4)
+    quick, strong = quick_recipe(loss, side), strong_recipe(loss, side)
+    areas = (GENTLE_AREA if quick.view.size == 8 else 0.4, 1.15)
+    windows = replace(quick.augmentation, shift=0, areas=areas, jitter=0.4)
     others = (
-        replace(strong, network="wavelet+coarse", widths=(96, 160, 256)),
-        replace(strong, network="patches", widths=(96, 96, 192), dropout=0.0),
-        replace(strong, network="wavelet", widths=(48, 96, 192), dropout=0.0, augmentation=windows),
+        _with_stems(quick, "wavelet+coarse", (96, 160, 256), dropout=0.2),
+        _with_stems(quick, "patches", (96, 96, 192)),
+        _with_stems(replace(quick, augmentation=windows), "wavelet", (48, 96, 192)),
     )
     return replace(strong, members=(strong, *others))
 

@@ -7,6 +7,7 @@ import torch
 from photos import write_photos
 
 import hproto
+from benchmarks.pictures import made_up_cifar
 from hproto.results import add_rows, folder_rows, read_rows
 from hproto.summaries import sections
 
@@ -26,12 +27,12 @@ def test_it_learns_photos_and_predicts_as_recorded(recipe, loss, tmp_path):
     assert f"{recipe} recipe" in sections(read_rows(Path()))[0].title
 
 
-def test_an_ensemble_averages_networks_that_differ_and_resumes_within_any_of_them():
+def test_an_ensemble_averages_networks_that_differ_and_resumes_within_any_of_them(tmp_path):
     def interrupt_the_third(line):
         if line.startswith("epoch 5/8"):
             raise KeyboardInterrupt
 
-    given = {"recipe": "ensemble", "shots": 3, "epochs": 2}
+    given = {"recipe": "ensemble", "epochs": 2, "image_size": 8, **made_up_cifar(tmp_path, 4, 3)}
     whole, lines = run(**given, out="whole"), []
     assert [entry["epoch"] for entry in whole["history"]] == list(range(1, 9))
     with pytest.raises(KeyboardInterrupt):
@@ -49,8 +50,14 @@ def test_an_ensemble_averages_networks_that_differ_and_resumes_within_any_of_the
     assert len({float(part.detach().sum()) for part in cosines}) == 4
 
 
-def test_an_ensembles_first_network_is_the_strong_run_of_the_same_seed():
+def test_an_ensembles_first_network_is_the_strong_run_of_the_same_seed(tmp_path):
+    images = made_up_cifar(tmp_path, 4, 3)
     for recipe in ("strong", "ensemble"):
-        run(recipe=recipe, shots=3, epochs=2, seed=4, out=recipe)
+        run(recipe=recipe, **images, image_size=8, epochs=2, seed=4, out=recipe)
     first = hproto.load_model("ensemble").members[0]
     torch.testing.assert_close(first.state_dict(), hproto.load_model("strong").state_dict(), rtol=0, atol=0)
+
+
+def test_digits_keep_their_whole_resolution():
+    record = run(recipe="ensemble", shots=3, epochs=1)
+    assert {member["network"] for member in record["recipe"]["members"]} == {"small"}
