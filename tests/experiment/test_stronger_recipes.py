@@ -32,7 +32,13 @@ def test_an_ensemble_averages_networks_that_differ_and_resumes_within_any_of_the
         if line.startswith("epoch 5/8"):
             raise KeyboardInterrupt
 
-    given = {"recipe": "ensemble", "epochs": 2, "image_size": 8, **made_up_cifar(tmp_path, 4, 3)}
+    given = {
+        "recipe": "ensemble",
+        "epochs": 2,
+        "image_size": 8,
+        **made_up_cifar(tmp_path, 4, 3),
+        "mirror": False,
+    }
     whole, lines = run(**given, out="whole"), []
     assert [entry["epoch"] for entry in whole["history"]] == list(range(1, 9))
     with pytest.raises(KeyboardInterrupt):
