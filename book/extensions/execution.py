@@ -11,6 +11,8 @@ from sphinx.environment import BuildEnvironment
 from traitlets.config import Config
 
 MOST_KERNELS = 3
+# These keep no state while pages are read, but do not say so, and Sphinx would then read one page at a time.
+STATELESS = ("sphinx-mathjax-offline", "sphinx_jupyterbook_latex", "sphinx_multitoc_numbering")
 
 
 def execute(*arguments: Any, **options: Any) -> Any:
@@ -39,6 +41,8 @@ def setup(app: Sphinx) -> dict[str, bool]:
     """
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     app.parallel = min(MOST_KERNELS, os.cpu_count() or 1)  # Jupyter Book's command has no flag for this.
+    for name in STATELESS:
+        app.extensions[name].parallel_read_safe = True
     app.connect("env-before-read-docs", spread_notebooks)
     direct.single_nb_execution = execute
     return {"parallel_read_safe": True, "parallel_write_safe": True}
