@@ -11,11 +11,12 @@ parts:
       - file: notebooks/training.py
       - file: notebooks/experiments.py
       - file: notebooks/other_uses.py
-  - caption: Checking the paper
+  - caption: What we found
     chapters:
       - file: notebooks/results.py
       - file: notebooks/claims.py
       - file: notebooks/open_question.py
+      - file: notebooks/beyond.py
       - file: notebooks/reproducing.py
   - caption: How to
     chapters:

@@ -22,12 +22,13 @@
 # [the paper](https://doi.org/10.14428/esann/2023.ES2023-65).
 
 # %% tags=["remove-input"]
-from statistics import fmean, median
+from statistics import fmean
 
 import matplotlib.pyplot as plt
 
-from hproto.figures import PALETTE, use_style
-from hproto.studies import CROSS_ENTROPY, PROPOSAL, ROWS, load_studies, printed, quote, row
+from hproto.figures import use_style
+from hproto.studies import CROSS_ENTROPY, FRAME, HXE, PROPOSAL, ROWS, load_studies, printed, quote, row
+from hproto.study_plots import against_time, training_minutes
 
 use_style()
 studies = load_studies()
@@ -58,11 +59,15 @@ assert cost.clear_sign == -1 and quick.at(10).difference(PROPOSAL, CROSS_ENTROPY
 full, weak = (quick.at(30).difference(row("cHPS 1/K", name), CROSS_ENTROPY) for name in ("full", "weak"))
 assert (full.clear_sign, weak.clear_sign) == (-1, 1)
 assert printed("cifar100", PROPOSAL)[30] > printed("cifar100", row("cHPS 1/K", "weak"))[30]
+ensemble = studies["record"].mean(FRAME | {"recipe": "ensemble"}, 10)
+assert 2 < ensemble / printed("cifar100", PROPOSAL)[10] < 2.25
+rival = studies["record"].mean(HXE | {"recipe": "ensemble"}, 10)
+assert ensemble - rival < 0.2 * (ensemble - printed("cifar100", PROPOSAL)[10])
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),
-    quick=quick.mean(PROPOSAL, 10),
-    plain=quick.mean(CROSS_ENTROPY, 10),
+    ensemble=ensemble,
+    minutes=training_minutes()["ensemble"],
     milder=-100 * cost.mean / quick.mean(CROSS_ENTROPY, 10, "hierarchical_cost"),
     behind=-full.mean,
     ahead=weak.mean,
@@ -74,46 +79,29 @@ quote(
 # 1. **The paper's result comes out again.** With its training and 10 images per class, we get
 #    {glue:text}`faithful:.1f`% right where it reports {glue:text}`theirs:.1f`%. That is one run, at that one
 #    size.
-# 2. **Better training matters more than the method.** Our own short training, which we call `quick`, takes
-#    the method to {glue:text}`quick:.1f`%, and an ordinary classifier to {glue:text}`plain:.1f`%. The
-#    method's mistakes are milder, though: its guesses lie {glue:text}`milder:.0f`% closer to the truth in the
-#    tree.
-# 3. **With short training, follow the tree loosely.** At 30 images per class, weak prototypes beat the
-#    ordinary classifier by {glue:text}`ahead:.1f` points, and full ones lose to it by
-#    {glue:text}`behind:.1f`. The paper, which trains for longer, has full ones ahead.
+# 2. **Better networks and training double it.** An *ensemble* of four small networks, whose answers are
+#    averaged, gets {glue:text}`ensemble:.1f`% from the same ten images per class. It trains in
+#    {glue:text}`minutes:.0f` minutes on one core of a recent CPU. Most of that gain needs no prototypes.
+# 3. **The tree makes mistakes milder, and weak prototypes can beat full ones.** Under our shortest training,
+#    `quick`, the method's guesses lie {glue:text}`milder:.0f`% closer to the truth in the tree than an
+#    ordinary classifier's. At 30 images per class, weak prototypes beat that classifier by
+#    {glue:text}`ahead:.1f` points, and full ones lose to it by {glue:text}`behind:.1f`. The paper, which
+#    trains for longer, has full ones ahead.
 
 # %% tags=["remove-input"]
-PUBLISHED = 35.02  # Reinders et al. 2022
-figure, axes = plt.subplots(figsize=(6, 3.8))
-for name, study in (("the paper's training", faithful), ("quick", quick)):
-    alike = [run for run in study.at(10).rows if run["precision"] == "float32"]
-    minutes = median(run["seconds"] * run["threads"] for run in alike) / 60
-    ours = axes.plot(minutes, study.mean(PROPOSAL, 10), "o", color=PALETTE[0], markersize=9)
-    plain = axes.plot(minutes, study.mean(CROSS_ENTROPY, 10), "x", color="0.2", markersize=7)
-    axes.annotate(name, (minutes, study.mean(PROPOSAL, 10)), (0, 12), textcoords="offset points", ha="center")
-papers_best = max(printed("cifar100", one)[10] for one in ROWS)
-for name, accuracy in (
-    ("the best of all the paper's rows", papers_best),
-    ("the best published that we found", PUBLISHED),
-):
-    axes.axhline(accuracy, color="0.5", linestyle="--", linewidth=1)
-    axes.text(1.1, accuracy + 0.4, f"{name}: {accuracy:.1f}%", color="0.3")
-axes.set(xscale="log", xlim=(1, 1000), ylim=(10, 40), ylabel="test accuracy (%)")
-axes.set_xticks([1, 10, 100, 1000], ["1", "10", "100", "1,000"])
-axes.set_xlabel("minutes of training on one CPU core")
-names = ["the paper's method", "an ordinary classifier"]
-figure.legend(ours + plain, names, loc="outside lower center", ncols=2, frameon=False)
+against_time(studies)
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Accuracy against training time, with 10 images per class. The marks are our runs, at each training's median
-# time in float32. The dashed lines are others' figures.
-# <!-- alt: The quick recipe is far more accurate than the paper's training in a small part of the time, and
-# still below the best published figure. -->
+# Accuracy against training time, with 10 images per class. The marks are our runs, and the dashed lines are
+# others' figures. `strong` is the largest of the ensemble's networks, on its own. Those two place the
+# prototypes by a formula, and the others use full ones.
+# <!-- alt: Our three recipes are far more accurate than the paper's training, in a small part of the time.
+# The ensemble passes the best published figure. -->
 
 # %% [markdown]
-# The upper line is ChimeraMix {cite:p}`reinders2022`, as a leaderboard quotes it. It trains for about a
-# million steps, and is scored on a cleaned test set that may be a little harder.
+# The upper line is ChimeraMix {cite:p}`reinders2022`, whose test set may be a little harder.
+# [Beyond the paper](../notebooks/beyond.py) makes that comparison with care.
 #
 # The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
 # CIFAR-100 and on photos of 50 bird species.

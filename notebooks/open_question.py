@@ -38,15 +38,19 @@ from hproto.figures import PALETTE, use_style
 from hproto.metrics import pruning_by_distance
 from hproto.studies import (
     CROSS_ENTROPY,
+    FRAME,
+    HXE,
     PROPOSAL,
     PROTOTYPE_LOSSES,
     comparison_table,
+    joint_verdict,
     label,
     load_studies,
     quote,
     row,
     weakened,
 )
+from hproto.study_plots import training_minutes
 
 use_style()
 studies = load_studies()
@@ -340,6 +344,16 @@ at_thirty = table1.at(30).difference(row(PRUNED, "weak"), PROPOSAL)
 assert at_thirty.verdict == "holds"
 quote(stalled=max(run["accuracy"] for run in stalled), a_little=accuracy[best], at_thirty=at_thirty)
 quote(pruning=table1.difference(PROPOSAL, row(UNPRUNED, "full")))
+record = studies["record"].joined(table1).at(10)
+strong, ensemble = (FRAME | {"recipe": name} for name in ("strong", "ensemble"))
+upgrades = {
+    "strong": record.difference(strong, PROPOSAL | {"recipe": "quick"}),
+    "ensemble": record.difference(ensemble, strong),
+    "over_hxe": record.difference(strong, HXE | {"recipe": "strong"}),
+}
+assert joint_verdict(upgrades.values()) == "holds"
+times = {name: minutes / training_minutes()["quick"] for name, minutes in training_minutes().items()}
+quote(**upgrades, slow=times["strong"], slower=times["ensemble"])
 
 # %% [markdown]
 # Above chance, a network can satisfy Eq. 3 without classifying: it makes all classes about equally likely,
@@ -349,10 +363,14 @@ quote(pruning=table1.difference(PROPOSAL, row(UNPRUNED, "full")))
 # ## Advice
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
-# From scratch:
+# From scratch, [the recipe matters most](beyond.py). Here `frame` means `hierarchy: frame` with a `dim` of
+# K − 1, and the last three lines are for `quick`, the default.
 #
 # | If you | Use | Points gained |
 # |---|---|---|
+# | Have {glue:text}`slow:.0f`× the time | `recipe: strong`, `frame` | {glue:text}`strong` on the default |
+# | Have {glue:text}`slower:.0f`× the time | `recipe: ensemble`, `frame` | {glue:text}`ensemble` on `strong` |
+# | Weigh prototypes against `loss: hxe` | Prototypes | {glue:text}`over_hxe` under `strong` |
 # | Have about 10 per class | `hierarchy: weak`, `weakening: 0.3` | {glue:text}`a_little` on the default |
 # | Have about 30 per class | `hierarchy: weak` | {glue:text}`at_thirty` on the default |
 # | Keep full prototypes | `gamma: 1/K`, and never more | {glue:text}`pruning` on no pruning |
@@ -361,6 +379,6 @@ quote(pruning=table1.difference(PROPOSAL, row(UNPRUNED, "full")))
 # tree lose {glue:text}`pruned_price:.1f` points to uniform ones, and those from the true tree gain
 # {glue:text}`pruned_net:.1f`.
 #
-# This comes from one dataset and one recipe, and the best of several rows is always flattered. On your own
-# classes, compare the few rows that matter with `evaluation: validation`, and keep the test images for the
+# This comes from one dataset, and the best of several rows is always flattered. On your own classes,
+# compare the few rows that matter with `evaluation: validation`, and keep the test images for the
 # end.

@@ -22,7 +22,11 @@ def test_the_results_are_the_means_of_the_stored_runs():
     faithful, quick = (stored_runs(study).groupby(["shots", "row"]) for study in ("table1-paper", "table1"))
     assert set(faithful.size()[10][COLUMNS]) == {1} and set(quick.size()) == {5}
     accuracy, cost = quick["accuracy"].mean(), quick["hierarchical_cost"].mean()
+    record = stored_runs("record").groupby(["shots", "row", "recipe"])["accuracy"]
+    assert set(record.size()[10]) == {5}
     expected = [
+        *record.mean()[10, "chps 1/K frame"][["ensemble", "strong"]],
+        35.02,  # Reinders et al. 2022
         *(16.84, 16.46, 13.95),  # the paper's Table 1
         *faithful["accuracy"].mean()[10][COLUMNS],
         *accuracy[10][COLUMNS],
