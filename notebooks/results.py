@@ -58,7 +58,7 @@ names_table(quick.sections)
 #
 # This study trains the paper's ResNet-18 {cite:p}`he2016` on CIFAR-100 with the settings that the paper
 # states, and [our choices](reproducing.py#where-we-had-to-interpret-the-paper) for the rest. A run takes
-# hours on a CPU, so we have one seed at 10 images per class.
+# one to four hours on a CPU core, so we have one seed at 10 images per class.
 
 # %% tags=["remove-input"]
 results_table(faithful.sections[0], beside_paper=True)

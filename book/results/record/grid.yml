@@ -1,5 +1,6 @@
 # The stronger recipes, with the prototype row and the baseline that did best on validation images.
-# The recipes were frozen before the first of these runs.
+# The recipes were frozen before the first of these runs. An ensemble's first network is the strong run of the
+# same seed, so each stored strong row was scored from that network's last checkpoint, and shares its seconds.
 
 - &prototypes
   dataset: cifar100
