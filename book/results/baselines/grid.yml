@@ -1,15 +1,26 @@
 # Baselines that also use the tree, a cosine head that does not, and closed-form prototypes.
+# Each run is compared with the pruned rows of table1 on the same draw, so it takes their precision.
 
-- &common
+- &lower
   dataset: cifar100
   recipe: quick
-  precision: float32
   shots: [10, 30]
-  seed: [0, 1, 2, 3, 4]
+  seed: [0, 1, 2]
+  precision: bfloat16
   loss: [soft, hxe, cosine, guided]
 
+- &higher
+  <<: *lower
+  seed: [3, 4]
+  precision: float32
+
 # In K − 1 dimensions, where frame is exact.
-- <<: *common
+- <<: *lower
+  loss: chps
+  hierarchy: frame
+  dim: 99
+
+- <<: *higher
   loss: chps
   hierarchy: frame
   dim: 99
