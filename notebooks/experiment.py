@@ -64,6 +64,7 @@ out = None  # the run's folder; by default one under runs/
 # The settings and the images are checked first, so that a fault in them stops the run before any training.
 
 # %%
+# %matplotlib inline
 from functools import partial
 
 import matplotlib.pyplot as plt

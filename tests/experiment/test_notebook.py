@@ -25,7 +25,8 @@ def test_papermill_sees_every_parameter_with_its_default():
     assert hproto.Settings.parse(declared) == hproto.Settings.parse({})
 
 
-def test_the_notebook_and_the_python_call_give_the_same_record():
+def test_the_notebook_and_the_python_call_give_the_same_record(monkeypatch):
+    monkeypatch.setenv("MPLBACKEND", "agg")  # As on many clusters. The figures must still be there.
     given = {"epochs": 2, "hierarchy": "no", "gamma": "0.9/K"}
     assert execute(**given).returncode == 0
     (file,) = Path("runs").glob("*/result.json")
