@@ -59,8 +59,8 @@ Show = Callable[[Method, Shots], Cell]
 
 
 def signed(value: float) -> str:
-    """Two decimals, with the sign."""
-    return f"{value:+z.2f}".replace("-", "−")
+    """Two decimals, with the sign. An interval that ends just below zero keeps its minus."""
+    return f"{round(value, 9) + 0.0:+.2f}".replace("-", "−")  # Rounding error alone gives none.
 
 
 def interval_text(difference: Estimate) -> str:

@@ -33,6 +33,7 @@ def test_a_difference_shows_students_interval():
     difference = lead({10: [0.7, 1, 1.3]})
     assert difference.interval == pytest.approx(tuple(ttest_1samp([0.7, 1, 1.3], 0).confidence_interval()))
     assert repr(difference) == "+1.00 [+0.25 to +1.75]" and repr(lead({10: [-2]})) == "−2.00"
+    assert [repr(lead({10: [value]})) for value in (-0.004, -1e-13, 0)] == ["−0.00", "+0.00", "+0.00"]
 
 
 @pytest.mark.parametrize(
