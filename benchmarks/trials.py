@@ -20,6 +20,7 @@ from hproto._support.values import parse_options
 from hproto.images import load_images
 from hproto.losses.base import Loss
 from hproto.networks import Classifier
+from hproto.networks.layout import lay_out_kernels
 from hproto.networks.stems import Stems
 from hproto.recipes import Recipe
 from hproto.training.devices import autocast
@@ -123,8 +124,7 @@ class Network(Classifier):
         width = self.body.width
         self.head = type(self.head)(width, loss.width, recipe, bias=False)
         self.turn_head = nn.Linear(width, 4)
-        for kernel in (parameter for parameter in self.parameters() if parameter.ndim == 4):
-            kernel.data = kernel.data.to(memory_format=torch.channels_last)
+        lay_out_kernels(self)
 
     def step(self, images: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         trial, count = self.trial, len(labels)

@@ -7,6 +7,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from hproto.figures import PALETTE
+from hproto.metrics import METRICS
 from hproto.studies import BEST_PUBLISHED, CROSS_ENTROPY, FRAME, HXE, PROPOSAL, RESULTS, ROWS, Study, printed
 
 SHOTS = 10
@@ -17,7 +18,6 @@ CHARTED = {
     "ensemble": ("ensemble of 4", "record", FRAME, HXE),
     "paper": ("the paper's\ntraining", "table1-paper", PROPOSAL, CROSS_ENTROPY),
 }
-AXIS_LABELS = {"accuracy": "test accuracy (%)", "hierarchical_cost": "hierarchical cost (edges)"}
 
 
 def training_minutes() -> dict[str, float]:
@@ -41,7 +41,7 @@ def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figu
         axes.annotate(name, (x, max(ours, plain)), (0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlim=(0.5, 200), xlabel="minutes of training on one CPU core")
     axes.set_xticks([1, 10, 100], ["1", "10", "100"])
-    axes.set_ylabel(AXIS_LABELS[metric])
+    axes.set_ylabel(f"test {METRICS[metric].label}")
     axes.margins(y=0.2)
     if metric == "accuracy":
         papers_best = max(printed("cifar100", one)[SHOTS] for one in ROWS)

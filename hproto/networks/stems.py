@@ -95,6 +95,12 @@ def morlet_filters() -> Tensor:
     return torch.stack(filters)
 
 
+def _modulus(images: Tensor, filters: Tensor) -> Tensor:
+    """The size of the response to complex filters, given as all their real parts and then the imaginary."""
+    real, imaginary = conv2d(images, filters).square_().chunk(2, dim=1)
+    return (real + imaginary).sqrt_()
+
+
 class WaveletStem(Stem):
     """The strength of the luminance's edges by scale and orientation, beside each 2 × 2 block's colours."""
 
@@ -110,8 +116,7 @@ class WaveletStem(Stem):
     def forward(self, images: Tensor) -> Tensor:
         even = images[..., : images.shape[2] // 2 * 2, : images.shape[3] // 2 * 2]
         luminance = pad(rgb_to_grayscale(even), 4 * [RADIUS], "reflect")
-        real, imaginary = conv2d(luminance, in_safe_layout(self.filters)).square_().chunk(2, dim=1)
-        edges = avg_pool2d((real + imaginary).sqrt_(), 2).sqrt_()
+        edges = avg_pool2d(_modulus(luminance, in_safe_layout(self.filters)), 2).sqrt_()
         maps = torch.cat([edges, pixel_unshuffle(even, 2)], dim=1)
         return self.norm(maps.contiguous(memory_format=layout(maps.device)))
 
@@ -132,8 +137,7 @@ class CoarseStem(Stem):
     def forward(self, images: Tensor) -> Tensor:
         halved = avg_pool2d(images, 2)
         border = "reflect" if halved.shape[-1] > RADIUS else "replicate"  # A reflection has to fit.
-        real, imaginary = conv2d(pad(halved, 4 * [RADIUS], border), self.filters).square_().chunk(2, dim=1)
-        return self.norm((real + imaginary).sqrt_().sqrt_())
+        return self.norm(_modulus(pad(halved, 4 * [RADIUS], border), self.filters).sqrt_())
 
 
 STEMS: dict[str, type[Stem]] = {
