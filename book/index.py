@@ -20,6 +20,9 @@
 # and lets you use it on your own photos. The method is from
 # *Hierarchical priors for Hyperspherical Prototypical Networks*, by {cite:t}`fonio2023`, which we call
 # [the paper](https://doi.org/10.14428/esann/2023.ES2023-65).
+#
+# **We find that the paper's result comes out again, that better training doubles it, and that the tree makes
+# mistakes milder.**
 
 # %% tags=["remove-input"]
 from statistics import fmean

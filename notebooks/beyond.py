@@ -23,7 +23,8 @@
 #
 # Most of that gain needs no prototypes. But they still earn their place: against the best other use of the
 # tree that we found, they are right more often by {glue:text}`lead_strong:.1f` points in one network, and by
-# {glue:text}`lead_ensemble:.1f` in the ensemble. Their mistakes are fewer, but no milder.
+# {glue:text}`lead_ensemble:.1f` in the ensemble. Their mistakes are fewer, but no milder. That lead needs
+# prototypes placed by a formula: under our `quick` recipe, the paper's own lose to the same rival.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -35,21 +36,23 @@ from hproto.markup import Table
 from hproto.result_tables import results_table
 from hproto.studies import (
     BEST_PUBLISHED,
+    CROSS_ENTROPY,
     FRAME,
     HXE,
     PROPOSAL,
     RESULTS,
-    ROWS,
     comparison_table,
     load_studies,
     printed,
     quote,
+    row,
 )
 from hproto.study_plots import against_time, training_minutes
 
 use_style()
 studies = load_studies()
-record, quick, tuning = studies["record"], studies["table1"], studies["tuning"]
+record, tuning = studies["record"], studies["tuning"]
+quick = studies["baselines"].joined(studies["table1"])
 STRONG, ENSEMBLE = {"recipe": "strong"}, {"recipe": "ensemble"}
 
 # %% tags=["remove-input"]
@@ -87,12 +90,12 @@ for section in record.sections:
 # %% tags=["remove-cell"]
 quote(**ten, theirs=printed("cifar100", PROPOSAL)[10], published=BEST_PUBLISHED)
 quote(minutes=training_minutes()["ensemble"], at_thirty=record.mean(FRAME | ENSEMBLE, 30))
-quote(quick_at_thirty=max(quick.mean(one, 30) for one in ROWS))
+quote(quick_at_thirty=quick.mean(FRAME, 30))
 quote(theirs_at_thirty=printed("cifar100", PROPOSAL)[30])
 
 # %% [markdown]
-# At 30 per class the ensemble reaches {glue:text}`at_thirty:.1f`%. The best under `quick` is
-# {glue:text}`quick_at_thirty:.1f`% there, and the paper {glue:text}`theirs_at_thirty:.1f`%.
+# At 30 per class the ensemble reaches {glue:text}`at_thirty:.1f`%. The same prototypes under `quick` get
+# {glue:text}`quick_at_thirty:.1f`% there, and the paper has {glue:text}`theirs_at_thirty:.1f`%.
 #
 # **We claim no record.** The published figure is that of ChimeraMix with AutoAugment
 # {cite:p}`reinders2022`, as a leaderboard quotes it. It is one network where ours is four, though it trains
@@ -147,30 +150,44 @@ plt.show()
 # %% [markdown]
 # ## Where the gain comes from
 #
-# **The step to `strong` gives most, and averaging adds the rest.** The ensemble's first network is exactly
-# the `strong` run of the same seed, so their difference is what the other three add. It averages cosines for
-# the prototypes, and probabilities for HXE. The default run is the paper's proposal under `quick`.
+# **The network gives most, then averaging and `frame`. The paper's method adds no accuracy here:** its
+# prototypes cost about what its pruning wins back. The table walks from plain cross-entropy under `quick` to
+# the ensemble, one change at a time. The ensemble's first network is exactly the `strong` run of the same
+# seed, so the last step is what the other three add.
 
 # %%
 METRICS = {"Accuracy (points)": "accuracy", "Cost (edges)": "hierarchical_cost"}
-both, default = record.joined(quick).at(10), PROPOSAL | {"recipe": "quick"}
+QUICK, both = {"recipe": "quick"}, record.joined(quick).at(10)
 steps = {
-    "From the default run to strong": (FRAME | STRONG, default),
-    "From strong to the ensemble": (FRAME | ENSEMBLE, FRAME | STRONG),
-    "The same step, for HXE": (HXE | ENSEMBLE, HXE | STRONG),
+    "Full prototypes, in 64 dimensions": (row("cHPS 0", "full") | QUICK, CROSS_ENTROPY | QUICK),
+    "Pruning the loss": (PROPOSAL | QUICK, row("cHPS 0", "full") | QUICK),
+    "Frame prototypes, in 99 dimensions": (FRAME | QUICK, PROPOSAL | QUICK),
+    "The network of strong": (FRAME | STRONG, FRAME | QUICK),
+    "Averaging four networks": (FRAME | ENSEMBLE, FRAME | STRONG),
 }
 gains = {
     heading: {name: both.difference(*pair, metric) for name, pair in steps.items()}
     for heading, metric in METRICS.items()
 }
-to_strong, averaging, _ = gains["Accuracy (points)"].values()
-assert to_strong.mean > 2 * averaging.mean and averaging.verdict == "holds"
-note = "Two of the default's five runs are float32, and all the others bfloat16."
-comparison_table("What each step gains, at 10 per class", gains, note)
+full, pruning, frame, network, averaging = gains["Accuracy (points)"].values()
+assert network.mean > 2 * averaging.mean and min(averaging.mean, frame.mean) > pruning.mean
+assert full.verdict == "fails" and abs(full.mean + pruning.mean) < 0.5
+note = "Two of the five seeds under quick are float32, and all the other runs bfloat16."
+comparison_table("What each step adds, at 10 per class", gains, note)
+
+# %% tags=["remove-cell"]
+for_hxe = [both.difference(HXE | new, HXE | old) for new, old in ((STRONG, QUICK), (ENSEMBLE, STRONG))]
+assert all(one.verdict == "holds" for one in for_hxe)
+assert next(iter(gains["Cost (edges)"].values())).clear_sign < 0
+quote(hxe_network=for_hxe[0].mean, hxe_averaging=for_hxe[1].mean)
 
 # %% [markdown]
-# The first step changes several things at once. Our trials take it apart, one change after another. They are
-# single runs on 5,000 validation images, so a gap of under a point may be luck.
+# What full prototypes buy is a lower cost. The last two steps are no part of the method: HXE gains
+# {glue:text}`hxe_network:.1f` points from the network, and {glue:text}`hxe_averaging:.1f` from averaging.
+# The ensemble averages cosines for the prototypes, and probabilities for HXE.
+#
+# The network changes in several ways at once, and our trials take that step apart. They are single runs on
+# 5,000 validation images, so a gap of under a point may be luck.
 
 # %% tags=["hide-input"]
 trials = pd.read_csv(RESULTS / "tuning" / "trials.csv")
@@ -192,62 +209,94 @@ Table("Validation accuracy (%) after each change", ["", "Prototypes", "HXE"], [l
 start, _, with_stems, _, end = (values[0] for values in ladder.values())
 assert 0.4 < (with_stems - start) / (end - start) < 0.6
 assert (tried["chps"] > tried["hxe"]).all() and set(tried.idxmax()) == {list(path.values())[-1]}
-assert 1 < to_strong.mean - (end - start) < 4
-quote(remainder=to_strong.mean - (end - start))
 quote(stems=with_stems - start, rest=end - with_stems, trials=len(tried))
-assert not studies["baselines"].rows
 
 # %% [markdown]
-# The stems, with a wider layer after them, give {glue:text}`stems:.1f` points, and the last two changes
-# {glue:text}`rest:.1f`. HXE gains from all of them too, so they are no part of the method. That leaves
-# {glue:text}`remainder:.1f` points of the step. They are the change from `full` prototypes to `frame`, mixed
-# with the luck of this one draw and with the gap between validation and test images. The study `baselines`
-# would measure that change alone, and has not been run.
+# The stems, with a wider layer after them, give about half: {glue:text}`stems:.1f` points, against
+# {glue:text}`rest:.1f` for the last two changes.
 #
-# ## The other baselines
+# ## Four baselines under `quick`
 #
-# **Of four rivals, HXE and soft labels do best, and they catch up with `frame` prototypes when those have too
-# few dimensions.** Each rival has one parameter of its own, for which we tried three or four values under
-# `quick`. The table has its most accurate one. The first two are level within the noise, and we went on with
-# HXE.
+# **Two simple baselines are more accurate than the paper's method, and `frame` prototypes beat all four.**
+# HXE and soft labels put the tree into the loss of an ordinary classifier. The other two learn their
+# prototypes, without the tree or guided by it. [The manual](../book/manual/parameters.md#losses) defines
+# each.
 
-# %% tags=["hide-input"]
-NAMES = {
-    "hxe": "HXE",
-    "soft": "Soft labels",
-    "cosine": "Learned prototypes in 64 dimensions, no tree",
-    "guided": "Learned prototypes in 64 dimensions, guided by the tree",
+# %%
+RIVALS = {
+    "HXE": HXE,
+    "Soft labels": {"loss": "soft"},
+    "Learned prototypes, no tree": {"loss": "cosine"},
+    "Learned prototypes, guided": {"loss": "guided"},
 }
-runs = pd.DataFrame(tuning.rows)
-runs["name"] = runs["loss"].map(NAMES).fillna(runs["dim"].map("Frame prototypes in {:.0f} dimensions".format))
-best = runs.sort_values("accuracy", ascending=False).drop_duplicates("name").set_index("name")
-counts = runs["name"].value_counts()
-lines = [
-    [name, str(counts[name]), f"{run.accuracy:.1f}", f"{run.hierarchical_cost:.2f}"]
-    for name, run in best.iterrows()
-]
-Table("On validation images, one run a value", ["", "Values tried", "Accuracy (%)", "Cost (edges)"], [lines])
+
+
+def against(ours, metric):
+    return {
+        f"{shots} per class": {
+            name: quick.at(shots).difference(ours, rival, metric) for name, rival in RIVALS.items()
+        }
+        for shots in (10, 30)
+    }
+
+
+def signs_of(columns):
+    return [[one.clear_sign for one in column.values()] for column in columns.values()]
+
+
+assert studies["baselines"].done == len(studies["baselines"].planned)
+assert signs_of(against(PROPOSAL, "accuracy")) == [[-1, -1, 1, 1], [-1, -1, -1, 1]]
+assert signs_of(against(FRAME, "accuracy")) == [[1, 1, 1, 1], [1, 1, 1, 1]]
+
+# %% tags=["remove-input"]
+compared = {
+    "Frame prototypes": FRAME,
+    "The paper's method": PROPOSAL,
+    **RIVALS,
+    "Cross-entropy": CROSS_ENTROPY,
+}
+shown = [(shots, metric) for metric in METRICS.values() for shots in (10, 30)]
+lines = [[name, *(f"{quick.mean(one, *cell):.2f}" for cell in shown)] for name, one in compared.items()]
+headings = ["", "Accuracy at 10 (%)", "At 30", "Cost at 10 (edges)", "At 30"]
+display(Table("On the test images, at 10 and 30 per class", headings, [lines], "Means of five seeds."))
+display(comparison_table("The paper's method minus each, in accuracy", against(PROPOSAL, "accuracy")))
+comparison_table("Frame prototypes minus each, in accuracy", against(FRAME, "accuracy"))
 
 # %% tags=["remove-cell"]
-exact, rival, squeezed = (best.iloc[place] for place in range(3))
-assert (exact["dim"], rival["loss"], squeezed["dim"]) == (99, "hxe", 64)
-assert 0 < rival["accuracy"] - best.loc["Soft labels", "accuracy"] < 1
-assert exact["hierarchical_cost"] < rival["hierarchical_cost"] < squeezed["hierarchical_cost"]
+for ours in (PROPOSAL, FRAME):
+    assert [column[0] for column in signs_of(against(ours, "hierarchical_cost"))] == [0, 0]
+assert [column[0] for column in signs_of(against(FRAME, "accuracy_level_1"))] == [-1, -1]
+severity = against(PROPOSAL, "mistake_severity")
+assert signs_of(severity) == [[0, -1, -1, -1], [-1, -1, -1, -1]]
+assert quick.difference(RIVALS["Soft labels"], HXE).clear_sign == 0
+assert quick.difference(RIVALS["Soft labels"], HXE, "hierarchical_cost").clear_sign == 1
+quote(milder=-severity["30 per class"]["HXE"].mean)
+
+runs = pd.DataFrame(tuning.rows)
+exact, squeezed = (tuning.mean(FRAME | {"dim": dim}, 10) for dim in (99, 64))
+assert squeezed < runs.query("loss == 'hxe'")["accuracy"].max() < exact
+assert set(runs.query("loss != 'chps'")["loss"].value_counts()) == {3, 4}
 by_loss = runs["loss"].value_counts() + trials["loss"].value_counts()
 assert (by_loss["chps"], by_loss["hxe"]) == (19, 20)  # The text adds the runs that were not kept to these.
-quote(squeezed=exact["accuracy"] - squeezed["accuracy"])
-quote(prototype_trials=int(by_loss["chps"]), hxe_trials=int(by_loss["hxe"]))
+quote(squeezed=exact - squeezed, prototype_trials=int(by_loss["chps"]), hxe_trials=int(by_loss["hxe"]))
 
 # %% [markdown]
-# `frame` is exact only with a dimension for every class but one. At the default of 64 it loses
-# {glue:text}`squeezed:.1f` points, and with them its lead. So this chapter sets `dim: 99`. The paper's own
-# prototypes can lose outright: at 30 per class under `quick`, [plain cross-entropy beats them](claims.py).
+# **HXE is the baseline to beat.** It is about as accurate as soft labels, at a lower cost. In cost we cannot
+# tell it from either kind of fixed prototypes, and it tells living things from others better than `frame`
+# does. The paper's method keeps one lead over it: at 30 per class, its mistakes lie
+# {glue:text}`milder:.2f` edges nearer to the truth.
+#
+# **`frame` needs its dimensions.** It is exact only with one for every class but one, so this chapter sets
+# `dim: 99`. In a validation run at the default of 64, it lost {glue:text}`squeezed:.1f` points and fell
+# behind HXE. The other prototypes, fixed or learned, have 64 dimensions, and we have not tried them in 99.
 #
 # ## How we tuned
 #
 # Every choice was made on the validation images of seed 0's draw, which lie outside the draw and the test
-# set. Those are 5,000 labelled images that someone with ten per class would not have. The recipes were
-# frozen before their first test run.
+# set. Those are 5,000 labelled images that someone with ten per class would not have. The recipes were frozen
+# before their first test run. Each baseline has one parameter of its own, and we kept the most accurate of
+# three or four values under `quick`, at 10 per class. Guided prototypes, which trail even plain
+# cross-entropy, may need more care than that.
 #
 # We tried each change to the network with both losses. `book/results/tuning` holds
 # {glue:text}`prototype_trials` runs with prototypes and {glue:text}`hxe_trials` with HXE. Nine more with

@@ -344,16 +344,17 @@ at_thirty = table1.at(30).difference(row(PRUNED, "weak"), PROPOSAL)
 assert at_thirty.verdict == "holds"
 quote(stalled=max(run["accuracy"] for run in stalled), a_little=accuracy[best], at_thirty=at_thirty)
 quote(pruning=table1.difference(PROPOSAL, row(UNPRUNED, "full")))
-record = studies["record"].joined(table1).at(10)
+quick = studies["baselines"].joined(table1)
+record = studies["record"].joined(quick).at(10)
 strong, ensemble = (FRAME | {"recipe": name} for name in ("strong", "ensemble"))
 upgrades = {
-    "strong": record.difference(strong, PROPOSAL | {"recipe": "quick"}),
+    "frame": quick.at(10).difference(FRAME, PROPOSAL),
+    "strong": record.difference(strong, FRAME | {"recipe": "quick"}),
     "ensemble": record.difference(ensemble, strong),
-    "over_hxe": record.difference(strong, HXE | {"recipe": "strong"}),
+    "hxe": quick.at(10).difference(HXE, PROPOSAL),
 }
 assert joint_verdict(upgrades.values()) == "holds"
-times = {name: minutes / training_minutes()["quick"] for name, minutes in training_minutes().items()}
-quote(**upgrades, slow=times["strong"], slower=times["ensemble"])
+quote(**upgrades, **{f"{name}_minutes": minutes for name, minutes in training_minutes().items()})
 
 # %% [markdown]
 # Above chance, a network can satisfy Eq. 3 without classifying: it makes all classes about equally likely,
@@ -363,17 +364,18 @@ quote(**upgrades, slow=times["strong"], slower=times["ensemble"])
 # ## Advice
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
-# From scratch, [the recipe matters most](beyond.py). Here `frame` means `hierarchy: frame` with a `dim` of
-# K − 1, and the last three lines are for `quick`, the default.
+# From scratch, [the recipe matters most](beyond.py). The gains are at 10 images per class and under `quick`,
+# unless a line says otherwise, and the minutes are for one core.
 #
 # | If you | Use | Points gained |
 # |---|---|---|
-# | Have {glue:text}`slow:.0f`× the time | `recipe: strong`, `frame` | {glue:text}`strong` on the default |
-# | Have {glue:text}`slower:.0f`× the time | `recipe: ensemble`, `frame` | {glue:text}`ensemble` on `strong` |
-# | Weigh prototypes against `loss: hxe` | Prototypes | {glue:text}`over_hxe` under `strong` |
-# | Have about 10 per class | `hierarchy: weak`, `weakening: 0.3` | {glue:text}`a_little` on the default |
-# | Have about 30 per class | `hierarchy: weak` | {glue:text}`at_thirty` on the default |
-# | Keep full prototypes | `gamma: 1/K`, and never more | {glue:text}`pruning` on no pruning |
+# | Can set `dim` to K − 1 | `hierarchy: frame` | {glue:text}`frame` on the default |
+# | Have {glue:text}`strong_minutes:.0f` minutes | That and `recipe: strong` | {glue:text}`strong` more |
+# | Have {glue:text}`ensemble_minutes:.0f` minutes | `recipe: ensemble` | {glue:text}`ensemble` more again |
+# | Want an ordinary classifier | `loss: hxe` | {glue:text}`hxe` on the default |
+# | Keep 64 dimensions | `hierarchy: weak`, `weakening: 0.3` | {glue:text}`a_little` on the default |
+# | Keep them, at 30 per class | `hierarchy: weak` | {glue:text}`at_thirty` on the default |
+# | Keep full prototypes | `gamma: 1/K`, and never more | {glue:text}`pruning` on no pruning, over all sizes |
 #
 # If you doubt your tree, compare it with `hierarchy: uniform`. At 10 per class, full prototypes from a random
 # tree lose {glue:text}`pruned_price:.1f` points to uniform ones, and those from the true tree gain

@@ -24,6 +24,7 @@ def test_the_results_are_the_means_of_the_stored_runs():
     accuracy, cost = quick["accuracy"].mean(), quick["hierarchical_cost"].mean()
     record = stored_runs("record").groupby(["shots", "row", "recipe"])["accuracy"]
     assert set(record.size()[10]) == {5}
+    rivals = stored_runs("baselines").groupby(["row", "shots"])["accuracy"].mean()
     expected = [
         *record.mean()[10, "chps 1/K frame"][["ensemble", "strong"]],
         35.02,  # Reinders et al. 2022
@@ -33,6 +34,8 @@ def test_the_results_are_the_means_of_the_stored_runs():
         *accuracy[30][COLUMNS],
         *cost[10][["chps 1/K full", "ce"]],
         *accuracy[30][["ce", "chps 1/K uniform"]] - accuracy[30, "chps 1/K full"],
+        *(rivals["hxe", shots] - accuracy[shots, "chps 1/K full"] for shots in (10, 30)),
+        *rivals["chps 1/K frame"] - rivals["hxe"],
     ]
     assert re.findall(r"\d+\.\d+", SECTION) == [f"{figure:.2f}" for figure in expected]
 
