@@ -49,7 +49,7 @@ faithful, quick = studies["table1-paper"], studies["table1"]
 # its **prototype**, and related classes get neighbouring points. A network then learns to point each photo at
 # the right one. Prototypes can follow the tree closely (**full**), loosely (**weak**) or not at all
 # (**uniform**). The paper's loss is **pruned**: it ignores the classes that are already unlikely, and so
-# concentrates on the near misses.
+# concentrates on the near misses. *The paper's method* is that loss with full prototypes.
 #
 # ## What we found
 
@@ -66,6 +66,8 @@ ensemble = studies["record"].mean(FRAME | {"recipe": "ensemble"}, 10)
 assert 2 < ensemble / printed("cifar100", PROPOSAL)[10] < 2.25
 rival = studies["record"].mean(HXE | {"recipe": "ensemble"}, 10)
 assert ensemble - rival < 0.2 * (ensemble - printed("cifar100", PROPOSAL)[10])
+rivals = studies["baselines"].joined(quick)
+assert rivals.difference(HXE, PROPOSAL).verdict == rivals.difference(FRAME, HXE).verdict == "holds"
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),
@@ -86,8 +88,8 @@ quote(
 #    averaged, gets {glue:text}`ensemble:.1f`% from the same ten images per class. It trains in
 #    {glue:text}`minutes:.0f` minutes on one core of a recent CPU. Most of that gain needs no prototypes.
 # 3. **The tree makes mistakes milder, and weak prototypes can beat full ones.** Under our shortest training,
-#    `quick`, the method's guesses lie {glue:text}`milder:.0f`% closer to the truth in the tree than an
-#    ordinary classifier's. At 30 images per class, weak prototypes beat that classifier by
+#    `quick`, with 10 images per class, the method's guesses lie {glue:text}`milder:.0f`% closer to the truth
+#    in the tree than an ordinary classifier's. At 30 per class, weak prototypes beat that classifier by
 #    {glue:text}`ahead:.1f` points, and full ones lose to it by {glue:text}`behind:.1f`. The paper, which
 #    trains for longer, has full ones ahead.
 
@@ -97,14 +99,16 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy against training time, with 10 images per class. The marks are our runs, and the dashed lines are
-# others' figures. `strong` is the largest of the ensemble's networks, on its own. Those two place the
-# prototypes by a formula, and the others use full ones.
+# others' figures. `strong` is the largest of the ensemble's networks, on its own. It and the ensemble
+# place the prototypes by a formula, and the others use full ones.
 # <!-- alt: Our three recipes are far more accurate than the paper's training, in a small part of the time.
 # The ensemble passes the best published figure. -->
 
 # %% [markdown]
-# The upper line is ChimeraMix {cite:p}`reinders2022`, whose test set may be a little harder.
-# [Beyond the paper](../notebooks/beyond.py) makes that comparison with care.
+# The upper line is ChimeraMix {cite:p}`reinders2022`, whose test set may be a little harder. The plus signs
+# are a classifier that has the tree in its loss, and no prototypes. Under `quick` it is more accurate than
+# the paper's method, but less so than prototypes placed by a formula.
+# [Beyond the paper](../notebooks/beyond.py) makes both comparisons with care.
 #
 # The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
 # CIFAR-100 and on photos of 50 bird species.

@@ -23,8 +23,9 @@
 #
 # Most of that gain needs no prototypes. But they still earn their place: against the best other use of the
 # tree that we found, they are right more often by {glue:text}`lead_strong:.1f` points in one network, and by
-# {glue:text}`lead_ensemble:.1f` in the ensemble. Their mistakes are fewer, but no milder. That lead needs
-# prototypes placed by a formula: under our `quick` recipe, the paper's own lose to the same rival.
+# {glue:text}`lead_ensemble:.1f` in the ensemble. Their mistakes are fewer, but no milder. These prototypes
+# are placed by a formula, in 99 dimensions. Under our `quick` recipe, the paper's method loses to the same
+# rival.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -151,9 +152,9 @@ plt.show()
 # ## Where the gain comes from
 #
 # **The network gives most, then averaging and `frame`. The paper's method adds no accuracy here:** its
-# prototypes cost about what its pruning wins back. The table walks from plain cross-entropy under `quick` to
-# the ensemble, one change at a time. The ensemble's first network is exactly the `strong` run of the same
-# seed, so the last step is what the other three add.
+# prototypes lose about what its pruning wins back. What they buy is a lower cost. The table walks from plain
+# cross-entropy under `quick` to the ensemble, one change at a time. The ensemble's first network is exactly
+# the `strong` run of the same seed, so the last step is what the other three add.
 
 # %%
 METRICS = {"Accuracy (points)": "accuracy", "Cost (edges)": "hierarchical_cost"}
@@ -182,12 +183,12 @@ assert next(iter(gains["Cost (edges)"].values())).clear_sign < 0
 quote(hxe_network=for_hxe[0].mean, hxe_averaging=for_hxe[1].mean)
 
 # %% [markdown]
-# What full prototypes buy is a lower cost. The last two steps are no part of the method: HXE gains
+# The last two steps are no part of the method: HXE gains
 # {glue:text}`hxe_network:.1f` points from the network, and {glue:text}`hxe_averaging:.1f` from averaging.
 # The ensemble averages cosines for the prototypes, and probabilities for HXE.
 #
 # The network changes in several ways at once, and our trials take that step apart. They are single runs on
-# 5,000 validation images, so a gap of under a point may be luck.
+# validation images, so a gap of under a point may be luck.
 
 # %% tags=["hide-input"]
 trials = pd.read_csv(RESULTS / "tuning" / "trials.csv")
@@ -217,7 +218,8 @@ quote(stems=with_stems - start, rest=end - with_stems, trials=len(tried))
 #
 # ## Four baselines under `quick`
 #
-# **Two simple baselines are more accurate than the paper's method, and `frame` prototypes beat all four.**
+# **Two of them are more accurate than the paper's method at 10 per class, and three at 30, though none makes
+# milder mistakes. `frame` prototypes are more accurate than all four.**
 # HXE and soft labels put the tree into the loss of an ordinary classifier. The other two learn their
 # prototypes, without the tree or guided by it. [The manual](../book/manual/parameters.md#losses) defines
 # each.
@@ -252,6 +254,7 @@ assert signs_of(against(FRAME, "accuracy")) == [[1, 1, 1, 1], [1, 1, 1, 1]]
 compared = {
     "Frame prototypes": FRAME,
     "The paper's method": PROPOSAL,
+    "The same, with weak prototypes": row("cHPS 1/K", "weak"),
     **RIVALS,
     "Cross-entropy": CROSS_ENTROPY,
 }
@@ -270,43 +273,51 @@ severity = against(PROPOSAL, "mistake_severity")
 assert signs_of(severity) == [[0, -1, -1, -1], [-1, -1, -1, -1]]
 assert quick.difference(RIVALS["Soft labels"], HXE).clear_sign == 0
 assert quick.difference(RIVALS["Soft labels"], HXE, "hierarchical_cost").clear_sign == 1
+assert [column[0] for column in signs_of(against(row("cHPS 1/K", "weak"), "accuracy"))] == [-1, 0]
+for one in (FRAME, HXE, RIVALS["Soft labels"]):  # As the course says.
+    assert [quick.difference(one, CROSS_ENTROPY, metric).clear_sign for metric in METRICS.values()] == [1, -1]
 quote(milder=-severity["30 per class"]["HXE"].mean)
 
 runs = pd.DataFrame(tuning.rows)
 exact, squeezed = (tuning.mean(FRAME | {"dim": dim}, 10) for dim in (99, 64))
 assert squeezed < runs.query("loss == 'hxe'")["accuracy"].max() < exact
 assert set(runs.query("loss != 'chps'")["loss"].value_counts()) == {3, 4}
+for loss, name in (("soft", "beta"), ("hxe", "alpha"), ("cosine", "scale"), ("guided", "guidance")):
+    values = runs[runs["loss"] == loss].set_index(name)
+    assert values.index.min() < values["accuracy"].idxmax() < values.index.max()
+    assert (values["accuracy"].idxmax() == values["hierarchical_cost"].idxmin()) == (loss == "hxe")
 by_loss = runs["loss"].value_counts() + trials["loss"].value_counts()
 assert (by_loss["chps"], by_loss["hxe"]) == (19, 20)  # The text adds the runs that were not kept to these.
 quote(squeezed=exact - squeezed, prototype_trials=int(by_loss["chps"]), hxe_trials=int(by_loss["hxe"]))
 
 # %% [markdown]
-# **HXE is the baseline to beat.** It is about as accurate as soft labels, at a lower cost. In cost we cannot
-# tell it from either kind of fixed prototypes, and it tells living things from others better than `frame`
-# does. The paper's method keeps one lead over it: at 30 per class, its mistakes lie
-# {glue:text}`milder:.2f` edges nearer to the truth.
+# **HXE is the baseline to beat.** It is about as accurate as soft labels, and its hierarchical cost is lower.
+# In that cost we cannot tell it from `frame` or from the paper's method, and it tells living things from
+# others better than `frame` does. At 30 per class, weak prototypes draw level with it in accuracy, and the
+# mistakes of the paper's method lie {glue:text}`milder:.2f` edges nearer to the truth than its own.
 #
 # **`frame` needs its dimensions.** It is exact only with one for every class but one, so this chapter sets
-# `dim: 99`. In a validation run at the default of 64, it lost {glue:text}`squeezed:.1f` points and fell
-# behind HXE. The other prototypes, fixed or learned, have 64 dimensions, and we have not tried them in 99.
+# `dim: 99`. In a validation run at the default of 64, it lost {glue:text}`squeezed:.1f` points, and with them
+# its lead over HXE. The other prototypes, fixed or learned, have 64 dimensions, and we have not tried them in
+# 99.
 #
 # ## How we tuned
 #
 # Every choice was made on the validation images of seed 0's draw, which lie outside the draw and the test
 # set. Those are 5,000 labelled images that someone with ten per class would not have. The recipes were frozen
-# before their first test run. Each baseline has one parameter of its own, and we kept the most accurate of
-# three or four values under `quick`, at 10 per class. Guided prototypes, which trail even plain
-# cross-entropy, may need more care than that.
+# before their first test run.
 #
-# We tried each change to the network with both losses. `book/results/tuning` holds
-# {glue:text}`prototype_trials` runs with prototypes and {glue:text}`hxe_trials` with HXE. Nine more with
-# prototypes and eight with HXE were not kept, so in this round each had the same number. The prototypes are
-# ahead with all {glue:text}`trials` stored changes.
+# Each baseline has one parameter of its own. We kept the most accurate of three or four values, and it lay
+# inside their range each time. For all but HXE, another value had a lower hierarchical cost.
 #
-# The prototypes still had a head start. [`quick` was tuned](../book/manual/parameters.md#quick) mostly with
-# them, and so were the dozen or so early trials that suggested the stems and `frame`. HXE's best network is
-# the same one as theirs, though. The ensemble's members were picked by averaging the trials' saved scores.
-# `benchmarks/trials.py` makes further trials.
+# We tried each change to the network with prototypes and with HXE, so each had the same number of trials.
+# `book/results/tuning` holds {glue:text}`prototype_trials` of the first and {glue:text}`hxe_trials` of the
+# second; nine and eight more were not kept. The prototypes are ahead with all {glue:text}`trials` stored
+# changes, and both losses do best with the same network. But [`quick`](../book/manual/parameters.md#quick),
+# the stems and `frame` were first chosen mostly with prototypes, which favours them.
+#
+# The ensemble's members were picked by averaging the trials' saved scores. `benchmarks/trials.py` makes
+# further trials.
 #
 # To run the ensemble yourself:
 #

@@ -43,7 +43,6 @@ from hproto.studies import (
     PROPOSAL,
     PROTOTYPE_LOSSES,
     comparison_table,
-    joint_verdict,
     label,
     load_studies,
     quote,
@@ -78,7 +77,7 @@ plt.show()
 # <!-- alt: Accuracy against weakening. The curve with pruning is higher near full, and peaks earlier. -->
 
 # %% [markdown]
-# Intervals and verdicts follow [the rule of the last chapter](claims.py#how-a-verdict-is-reached). The tests
+# Intervals and verdicts follow [the rule of the last chapter](claims.py#how-a-verdict-is-reached). Most tests
 # of the answer are from the study `ablations`: CIFAR-100 under `quick`, with 10 images per class.
 #
 # ## Pruning moves the best weakening towards full
@@ -120,8 +119,28 @@ quote(at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
 # two is {glue:text}`in_the_middle`. On birds we see no clear shift:
 # {glue:text}`on_birds`.
 #
-# We picked 0.3 and 0.6 after seeing the curves, which flatters their interval. The study `weakening` repeats
-# the test on five new seeds, with its predictions written into the grid beforehand. It is not finished.
+# We picked 0.3 and 0.6 after seeing the curves, which flatters their interval. So the study `weakening`
+# repeats the test on five new seeds, with three predictions that were written into its grid beforehand.
+
+# %%
+fresh = studies["weakening"].at(10)
+predictions = {
+    "1. From 0.6 to 0.3 gains more with pruning": shift(fresh, PRUNED, UNPRUNED, more=0.6, less=0.3),
+    "2. So does going from 0.85 to full": shift(fresh, PRUNED, UNPRUNED, more=0.85, less=0),
+    "3. With pruning, 0.3 still beats full": fresh.difference(weakened(PRUNED, 0.3), PROPOSAL),
+}
+assert [(one.verdict, one.count) for one in predictions.values()] == 3 * [("holds", 5)]
+comparison_table("The predictions, in points of accuracy", {"10 per class": predictions})
+
+# %% tags=["remove-cell"]
+main = next(iter(predictions.values()))
+assert main.interval[0] < 0.1 and main.mean < in_the_middle.mean
+for loss, peak in peaks.items():
+    assert peak == max([0, 0.3, 0.6, 0.85], key=lambda amount: fresh.mean(weakened(loss, amount), 10))
+
+# %% [markdown]
+# **At 10 per class all three hold, the main one only just.** Its shift is smaller than the one that suggested
+# it, and the two peaks fall where they did before. The runs at 30 per class are not finished.
 #
 # ## Kinship against crowding
 #
@@ -316,7 +335,7 @@ quote(border=border, radius=radius, hbl_shift=hbl_shift, **there)
 #
 # ## The other settings
 #
-# **Of all the changes that we tried, a little weakening helps most, and a threshold above chance ruins the
+# **Of the changes in this table, a little weakening helps most, and a threshold above chance ruins the
 # training.** Each row differs from the default, *cHPS 1/K, full*, in the way that it names.
 
 # %%
@@ -340,21 +359,7 @@ comparison_table("Each row minus the default", {"Accuracy (points)": accuracy, "
 stalled = [run for gamma in ("1.2/K", "1.5/K", "2/K") for run in ablations.runs(PROPOSAL | {"gamma": gamma})]
 assert all(run["train_loss"] < 0.05 and run["accuracy"] < 3 for run in stalled)
 assert mistakes[best].clear_sign < 1 and accuracy["cHPS 1/K, full, distance euclidean"].verdict == "fails"
-at_thirty = table1.at(30).difference(row(PRUNED, "weak"), PROPOSAL)
-assert at_thirty.verdict == "holds"
-quote(stalled=max(run["accuracy"] for run in stalled), a_little=accuracy[best], at_thirty=at_thirty)
-quote(pruning=table1.difference(PROPOSAL, row(UNPRUNED, "full")))
-quick = studies["baselines"].joined(table1)
-record = studies["record"].joined(quick).at(10)
-strong, ensemble = (FRAME | {"recipe": name} for name in ("strong", "ensemble"))
-upgrades = {
-    "frame": quick.at(10).difference(FRAME, PROPOSAL),
-    "strong": record.difference(strong, FRAME | {"recipe": "quick"}),
-    "ensemble": record.difference(ensemble, strong),
-    "hxe": quick.at(10).difference(HXE, PROPOSAL),
-}
-assert joint_verdict(upgrades.values()) == "holds"
-quote(**upgrades, **{f"{name}_minutes": minutes for name, minutes in training_minutes().items()})
+quote(stalled=max(run["accuracy"] for run in stalled))
 
 # %% [markdown]
 # Above chance, a network can satisfy Eq. 3 without classifying: it makes all classes about equally likely,
@@ -364,19 +369,38 @@ quote(**upgrades, **{f"{name}_minutes": minutes for name, minutes in training_mi
 # ## Advice
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
-# From scratch, [the recipe matters most](beyond.py). The gains are at 10 images per class and under `quick`,
-# unless a line says otherwise, and the minutes are for one core.
-#
-# | If you | Use | Points gained |
-# |---|---|---|
-# | Can set `dim` to K − 1 | `hierarchy: frame` | {glue:text}`frame` on the default |
-# | Have {glue:text}`strong_minutes:.0f` minutes | That and `recipe: strong` | {glue:text}`strong` more |
-# | Have {glue:text}`ensemble_minutes:.0f` minutes | `recipe: ensemble` | {glue:text}`ensemble` more again |
-# | Want an ordinary classifier | `loss: hxe` | {glue:text}`hxe` on the default |
-# | Keep 64 dimensions | `hierarchy: weak`, `weakening: 0.3` | {glue:text}`a_little` on the default |
-# | Keep them, at 30 per class | `hierarchy: weak` | {glue:text}`at_thirty` on the default |
-# | Keep full prototypes | `gamma: 1/K`, and never more | {glue:text}`pruning` on no pruning, over all sizes |
-#
+# From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame` with a `dim` of the number
+# of classes minus one. If you keep the paper's prototypes, weaken them: a little at 10 per class, and more at
+# 30. Keep `gamma` at 1/K.
+
+# %% tags=["hide-input"]
+advice = {
+    "ensemble, with frame": FRAME | {"recipe": "ensemble"},
+    "strong, with frame": FRAME | {"recipe": "strong"},
+    "quick, with frame": FRAME,
+    "quick, with the loss hxe": HXE,
+    "quick, with weakening 0.3": weakened(PRUNED, 0.3),
+    "quick, with weakening 0.85": row(PRUNED, "weak"),
+    "quick, without pruning": row(UNPRUNED, "full"),
+}
+known = table1.joined(fresh).joined(studies["baselines"]).joined(studies["record"])
+gains = {
+    f"{shots} per class": {
+        name: known.at(shots).difference(one, PROPOSAL)
+        for name, one in advice.items()
+        if known.at(shots).runs(one)
+    }
+    for shots in (10, 30)
+}
+for column, amount in zip(gains.values(), (0.3, 0.85), strict=True):
+    assert sorted(column, key=lambda name: -column[name].mean)[:3] == list(advice)[:3]
+    assert column[f"quick, with weakening {amount}"].verdict == "holds"
+    assert column["quick, without pruning"].verdict == "fails"
+times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
+note = f"Minutes on one core, at 10 per class: {times}."
+comparison_table("Points of accuracy gained over the default run", gains, note)
+
+# %% [markdown]
 # If you doubt your tree, compare it with `hierarchy: uniform`. At 10 per class, full prototypes from a random
 # tree lose {glue:text}`pruned_price:.1f` points to uniform ones, and those from the true tree gain
 # {glue:text}`pruned_net:.1f`.

@@ -192,8 +192,8 @@ assert (changes.mean() + margins).loc["soft labels", "accuracy"] < 0
 #
 # These runs cannot say why. We made this tree up from the shapes of the pen strokes, so it may be a poor
 # guide to what looks alike at 8 × 8 pixels. And we have not tuned $\beta$ or $\alpha$: try a $\beta$ of 20.
-# On CIFAR-100, prototypes that follow the tree do make milder mistakes than uniform ones. So measure it on
-# your own classes, before you trust any of these methods.
+# On CIFAR-100, soft labels, HXE and the frame all beat cross-entropy in accuracy and in cost. So measure it
+# on your own classes, before you trust any of these methods.
 #
 # ## In the decision
 #

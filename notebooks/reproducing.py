@@ -95,7 +95,7 @@ Table("Core-minutes for the median run", ["Study", *minutes.columns], [lines], "
 # %% [markdown]
 # A processor with bfloat16 trains in it, and any other in float32. We had both kinds. A shift that is common
 # to all rows cancels in a paired difference, unless the two runs of a pair differ in precision. That happens
-# in two studies.
+# within two studies, and where a table's note says so.
 
 # %%
 precisions = runs.query("frozen != True").groupby(["study", "shots", "seed"])["precision"].nunique()

@@ -24,6 +24,7 @@
 #
 # **What the method reliably buys is milder mistakes.** At that size, it is about as accurate as
 # cross-entropy, and its predictions lie {glue:text}`milder:.0f`% closer to the truth in the tree.
+# [A classifier that uses the tree](beyond.py#four-baselines-under-quick) without prototypes gets as close.
 #
 # Nothing is trained here: each figure is computed from a stored table when the book is built.
 

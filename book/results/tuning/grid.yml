@@ -27,4 +27,4 @@
 - <<: *trial
   loss: guided
   dim: 64
-  guidance: [1, 10, 0.1]
+  guidance: [1, 10, 0.1, 0.01]

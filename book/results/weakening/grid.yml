@@ -16,7 +16,7 @@
 - &full
   dataset: cifar100
   recipe: quick
-  precision: float32
+  precision: bfloat16
   loss: chps
   gamma: [1/K, 0]
   hierarchy: full
