@@ -45,7 +45,7 @@ faithful, quick = studies["table1-paper"], studies["table1"]
 # ```
 
 # %% [markdown]
-# We write that knowledge down as a **tree** of the classes. Each class then gets a fixed point on a sphere,
+# We write down which classes are alike as a **tree**. Each class then gets a fixed point on a sphere,
 # its **prototype**, and related classes get neighbouring points. A network then learns to point each photo at
 # the right one. Prototypes can follow the tree closely (**full**), loosely (**weak**) or not at all
 # (**uniform**). The paper's loss is **pruned**: it ignores the classes that are already unlikely, and so

@@ -370,8 +370,8 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
 # From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame` with a `dim` of the number
-# of classes minus one. If you keep the paper's prototypes, weaken them: a little at 10 per class, and more at
-# 30. Keep `gamma` at 1/K.
+# of classes minus one. If you keep the paper's prototypes, weaken them, though only a little at 10 per class.
+# Keep `gamma` at 1/K.
 
 # %% tags=["hide-input"]
 advice = {
@@ -397,7 +397,7 @@ for column, amount in zip(gains.values(), (0.3, 0.85), strict=True):
     assert column[f"quick, with weakening {amount}"].verdict == "holds"
     assert column["quick, without pruning"].verdict == "fails"
 times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
-note = f"Minutes on one core, at 10 per class: {times}."
+note = f"Minutes on one core, at 10 per class: {times}. Some pairs compare bfloat16 with float32."
 comparison_table("Points of accuracy gained over the default run", gains, note)
 
 # %% [markdown]
