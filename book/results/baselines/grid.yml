@@ -1,5 +1,5 @@
 # Baselines that also use the tree, a cosine head that does not, and closed-form prototypes.
-# Each run is compared with the pruned rows of table1 on the same draw, so it takes their precision.
+# Each run takes the precision that the paper's method and cross-entropy have on the same draw in table1.
 
 - &lower
   dataset: cifar100
