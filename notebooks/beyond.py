@@ -80,16 +80,17 @@ plt.show()
 # %%
 RECIPES = {"strong": STRONG, "ensemble": ENSEMBLE}
 ten = {name: record.mean(FRAME | one, 10) for name, one in RECIPES.items()}
+theirs = printed("cifar100", PROPOSAL)[10]
 assert record.done == len(record.planned)
 assert ten["ensemble"] > BEST_PUBLISHED > ten["strong"]
-assert 2 < ten["ensemble"] / printed("cifar100", PROPOSAL)[10] < 2.25
+assert 2 < ten["ensemble"] / theirs < 2.25
 
 # %% tags=["remove-input"]
 for section in record.sections:
     display(results_table(section))
 
 # %% tags=["remove-cell"]
-quote(**ten, theirs=printed("cifar100", PROPOSAL)[10], published=BEST_PUBLISHED)
+quote(**ten, theirs=theirs, published=BEST_PUBLISHED)
 quote(minutes=training_minutes()["ensemble"], at_thirty=record.mean(FRAME | ENSEMBLE, 30))
 quote(quick_at_thirty=quick.mean(FRAME, 30))
 quote(theirs_at_thirty=printed("cifar100", PROPOSAL)[30])
@@ -114,6 +115,10 @@ def lead(recipe, metric):
     return record.at(10).difference(FRAME | recipe, HXE | recipe, metric)
 
 
+def signs_of(columns):
+    return [[one.clear_sign for one in column.values()] for column in columns.values()]
+
+
 measures = {
     "Accuracy (points)": "accuracy",
     "Hierarchical cost (edges)": "hierarchical_cost",
@@ -125,13 +130,11 @@ leads = {
     name: {line: lead(recipe, metric) for line, metric in measures.items()}
     for name, recipe in RECIPES.items()
 }
-signs = {name: [one.clear_sign for one in column.values()] for name, column in leads.items()}
-assert signs == {"strong": [1, -1, -1, 1, -1], "ensemble": [1, -1, -1, 0, 0]}
+assert signs_of(leads) == [[1, -1, -1, 1, -1], [1, -1, -1, 0, 0]]
 comparison_table("Prototypes minus HXE, at 10 per class", leads, "Lower is better for edges.")
 
 # %% tags=["remove-cell"]
 quote(lead_strong=lead(STRONG, "accuracy").mean, lead_ensemble=lead(ENSEMBLE, "accuracy").mean)
-theirs = printed("cifar100", PROPOSAL)[10]
 assert record.mean(HXE | ENSEMBLE, 10) - theirs > 0.8 * (ten["ensemble"] - theirs)
 
 # %% [markdown]
@@ -242,13 +245,10 @@ def against(ours, metric):
     }
 
 
-def signs_of(columns):
-    return [[one.clear_sign for one in column.values()] for column in columns.values()]
-
-
 assert studies["baselines"].done == len(studies["baselines"].planned)
-assert signs_of(against(PROPOSAL, "accuracy")) == [[-1, -1, 1, 1], [-1, -1, -1, 1]]
-assert signs_of(against(FRAME, "accuracy")) == [[1, 1, 1, 1], [1, 1, 1, 1]]
+method_leads, frame_leads = against(PROPOSAL, "accuracy"), against(FRAME, "accuracy")
+assert signs_of(method_leads) == [[-1, -1, 1, 1], [-1, -1, -1, 1]]
+assert signs_of(frame_leads) == [[1, 1, 1, 1], [1, 1, 1, 1]]
 
 # %% tags=["remove-input"]
 compared = {
@@ -262,8 +262,8 @@ shown = [(shots, metric) for metric in METRICS.values() for shots in (10, 30)]
 lines = [[name, *(f"{quick.mean(one, *cell):.2f}" for cell in shown)] for name, one in compared.items()]
 headings = ["", "Accuracy at 10 (%)", "At 30", "Cost at 10 (edges)", "At 30"]
 display(Table("On the test images, at 10 and 30 per class", headings, [lines], "Means of five seeds."))
-display(comparison_table("The paper's method minus each, in accuracy", against(PROPOSAL, "accuracy")))
-comparison_table("Frame prototypes minus each, in accuracy", against(FRAME, "accuracy"))
+display(comparison_table("The paper's method minus each, in accuracy", method_leads))
+comparison_table("Frame prototypes minus each, in accuracy", frame_leads)
 
 # %% tags=["remove-cell"]
 for ours in (PROPOSAL, FRAME):
