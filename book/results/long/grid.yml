@@ -2,8 +2,8 @@
 # Its predictions were written before its first run.
 #
 # Every test is a Student's 95% interval over the three seeds, paired by draw, on test accuracy. The 40-epoch
-# runs are those of table1 with the same seeds. A prediction holds if its interval lies above zero, fails if
-# it lies below, and is otherwise undecided.
+# runs are those of table1 with the same seeds, trained again in bfloat16 where table1 has float32. A
+# prediction holds if its interval lies above zero, fails if it lies below, and is otherwise undecided.
 #
 # 1. The main one: with pruning, longer training narrows the gap by which full prototypes trail weak ones.
 #    Test: (full minus weak at 160 epochs) minus (full minus weak at 40), at gamma 1/K.
@@ -14,8 +14,8 @@
 
 dataset: cifar100
 recipe: quick
-precision: float32
-epochs: 160
+precision: bfloat16
+epochs: [40, 160]
 loss: chps
 gamma: [1/K, 0]
 hierarchy: [full, weak]
