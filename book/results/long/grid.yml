@@ -15,7 +15,7 @@
 dataset: cifar100
 recipe: quick
 precision: bfloat16
-epochs: [40, 160]
+epochs: [null, 160]  # null is the recipe's own 40.
 loss: chps
 gamma: [1/K, 0]
 hierarchy: [full, weak]
