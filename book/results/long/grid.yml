@@ -1,5 +1,6 @@
 # Are the claims that fail under quick the short schedule's doing? This is quick with four times the epochs.
-# Its predictions were written before its first run.
+# Predictions 1 to 3 were written before its first run. The fourth was written after the first seed of the
+# other rows, and before any longer run of cross-entropy.
 #
 # Every test is a Student's 95% interval over the three seeds, paired by draw, on test accuracy. The 40-epoch
 # runs are those of table1 with the same seeds, trained again in bfloat16 where table1 has float32. A
@@ -11,13 +12,19 @@
 #    Test: the same difference, at gamma 0.
 # 3. If the schedule is the whole cause, the paper's order returns: with pruning, full is ahead of weak.
 #    Test: full minus weak at 160 epochs, at gamma 1/K.
+# 4. With longer training, the paper's method also passes cross-entropy that is trained for as long.
+#    Test: full at gamma 1/K minus cross-entropy, both at 160 epochs.
 
-dataset: cifar100
-recipe: quick
-precision: bfloat16
-epochs: [null, 160]  # null is the recipe's own 40.
-loss: chps
-gamma: [1/K, 0]
-hierarchy: [full, weak]
-shots: 30
-seed: [0, 1, 2]
+- &plain
+  dataset: cifar100
+  recipe: quick
+  precision: bfloat16
+  epochs: [null, 160]  # null is the recipe's own 40.
+  loss: ce
+  shots: 30
+  seed: [0, 1, 2]
+
+- <<: *plain
+  loss: chps
+  gamma: [1/K, 0]
+  hierarchy: [full, weak]
