@@ -55,6 +55,8 @@ ROWS = [*PROTOTYPE_ROWS, CROSS_ENTROPY]
 # The prototype row and the baseline that did best on validation images.
 FRAME = row("cHPS 1/K", "frame", dim=99)
 HXE: Choice = {"loss": "hxe"}
+# What the study long changes: four times the epochs of quick.
+LONGER: Choice = {"epochs": 160}
 # ChimeraMix with AutoAugment (Reinders et al. 2022), at 10 per class, as a leaderboard quotes it.
 BEST_PUBLISHED = 35.02
 

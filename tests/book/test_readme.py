@@ -25,6 +25,8 @@ def test_the_results_are_the_means_of_the_stored_runs():
     record = stored_runs("record").groupby(["shots", "row", "recipe"])["accuracy"]
     assert set(record.size()[10]) == {5}
     rivals = stored_runs("baselines").groupby(["row", "shots"])["accuracy"].mean()
+    longer = stored_runs("long").query("epochs == 160").groupby("row")["accuracy"]
+    assert set(longer.size()) == {3}
     expected = [
         *record.mean()[10, "chps 1/K frame"][["ensemble", "strong"]],
         35.02,  # Reinders et al. 2022
@@ -32,6 +34,7 @@ def test_the_results_are_the_means_of_the_stored_runs():
         *faithful["accuracy"].mean()[10][COLUMNS],
         *accuracy[10][COLUMNS],
         *accuracy[30][COLUMNS],
+        *longer.mean()[COLUMNS],
         *cost[10][["chps 1/K full", "ce"]],
         *accuracy[30][["ce", "chps 1/K uniform"]] - accuracy[30, "chps 1/K full"],
         *(rivals["hxe", shots] - accuracy[shots, "chps 1/K full"] for shots in (10, 30)),
