@@ -21,8 +21,8 @@
 # *Hierarchical priors for Hyperspherical Prototypical Networks*, by {cite:t}`fonio2023`, which we call
 # [the paper](https://doi.org/10.14428/esann/2023.ES2023-65).
 #
-# **We find that the paper's result comes out again, that better training doubles it, and that the tree makes
-# mistakes milder.**
+# **We find that the paper's result comes out again, that better training doubles its accuracy, and that the
+# tree makes mistakes milder.**
 
 # %% tags=["remove-input"]
 from statistics import fmean
@@ -30,7 +30,18 @@ from statistics import fmean
 import matplotlib.pyplot as plt
 
 from hproto.figures import use_style
-from hproto.studies import CROSS_ENTROPY, FRAME, HXE, PROPOSAL, ROWS, load_studies, printed, quote, row
+from hproto.studies import (
+    CROSS_ENTROPY,
+    FRAME,
+    HXE,
+    LONGER,
+    PROPOSAL,
+    ROWS,
+    load_studies,
+    printed,
+    quote,
+    row,
+)
 from hproto.study_plots import against_time, training_minutes
 
 use_style()
@@ -61,7 +72,9 @@ cost = quick.at(10).difference(PROPOSAL, CROSS_ENTROPY, "hierarchical_cost")
 assert cost.clear_sign == -1 and quick.at(10).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
 full, weak = (quick.at(30).difference(row("cHPS 1/K", name), CROSS_ENTROPY) for name in ("full", "weak"))
 assert (full.clear_sign, weak.clear_sign) == (-1, 1)
-assert printed("cifar100", PROPOSAL)[30] > printed("cifar100", row("cHPS 1/K", "weak"))[30]
+longer = studies["long"].difference(PROPOSAL | LONGER, CROSS_ENTROPY | LONGER)
+assert longer.verdict == "holds"
+assert studies["long"].difference(PROPOSAL | LONGER, row("cHPS 1/K", "weak") | LONGER).verdict == "undecided"
 ensemble = studies["record"].mean(FRAME | {"recipe": "ensemble"}, 10)
 assert 2 < ensemble / printed("cifar100", PROPOSAL)[10] < 2.25
 rival = studies["record"].mean(HXE | {"recipe": "ensemble"}, 10)
@@ -76,6 +89,7 @@ quote(
     milder=-100 * cost.mean / quick.mean(CROSS_ENTROPY, 10, "hierarchical_cost"),
     behind=-full.mean,
     ahead=weak.mean,
+    longer=longer.mean,
 )
 
 # %% [markdown]
@@ -87,11 +101,11 @@ quote(
 # 2. **Better networks and training double it.** An *ensemble* of four small networks, whose answers are
 #    averaged, gets {glue:text}`ensemble:.1f`% from the same ten images per class. It trains in
 #    {glue:text}`minutes:.0f` minutes on one core of a recent CPU. Most of that gain needs no prototypes.
-# 3. **The tree makes mistakes milder, and weak prototypes can beat full ones.** Under our shortest training,
-#    `quick`, with 10 images per class, the method's guesses lie {glue:text}`milder:.0f`% closer to the truth
-#    in the tree than an ordinary classifier's. At 30 per class, weak prototypes beat that classifier by
-#    {glue:text}`ahead:.1f` points, and full ones lose to it by {glue:text}`behind:.1f`. The paper, which
-#    trains for longer, has full ones ahead.
+# 3. **The tree makes mistakes milder, but full prototypes can be slow to learn.** Under our shortest
+#    training, `quick`, with 10 images per class, the method's guesses lie {glue:text}`milder:.0f`% closer to
+#    the truth in the tree than an ordinary classifier's. At 30 per class the method loses to that classifier
+#    by {glue:text}`behind:.1f` points, while weak prototypes beat it by {glue:text}`ahead:.1f`. When each
+#    trains four times as long, the method beats the classifier by {glue:text}`longer:.1f`.
 
 # %% tags=["remove-input"]
 against_time(studies)
@@ -111,7 +125,8 @@ plt.show()
 # [Beyond the paper](../notebooks/beyond.py) makes both comparisons with care.
 #
 # The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
-# CIFAR-100 and on photos of 50 bird species.
+# CIFAR-100 and on photos of 50 bird species. With four times the epochs, which we tried for a few rows at 30
+# per class, the last two claims no longer clearly fail.
 #
 # ```{glue} verdicts
 # :doc: ../notebooks/claims.py

@@ -21,11 +21,11 @@
 # It trains in {glue:text}`minutes:.0f` minutes on one CPU core that has bfloat16. One network alone, the
 # recipe `strong`, gets {glue:text}`strong:.1f`%.
 #
-# Most of that gain needs no prototypes. But they still earn their place: against the best other use of the
-# tree that we found, they are right more often by {glue:text}`lead_strong:.1f` points in one network, and by
-# {glue:text}`lead_ensemble:.1f` in the ensemble. Their mistakes are fewer, but no milder. These prototypes
-# are placed by a formula, in 99 dimensions. Under our `quick` recipe, the paper's method loses to the same
-# rival.
+# Most of that gain needs no prototypes. But they still earn their place: against hierarchical cross-entropy,
+# the best other use of the tree that we found, they are right more often by {glue:text}`lead_strong:.1f`
+# points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble. Their mistakes are fewer, but
+# no milder. These prototypes are placed by a formula, in 99 dimensions. Under our `quick` recipe, the paper's
+# method loses to the same rival.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -221,11 +221,12 @@ quote(stems=with_stems - start, rest=end - with_stems, trials=len(tried))
 #
 # ## Four baselines under `quick`
 #
-# **Two of them are more accurate than the paper's method at 10 per class, and three at 30, though none makes
-# milder mistakes. `frame` prototypes are more accurate than all four.**
-# HXE and soft labels put the tree into the loss of an ordinary classifier. The other two learn their
-# prototypes, without the tree or guided by it. [The manual](../book/manual/parameters.md#losses) defines
-# each.
+# **Two baselines are more accurate than the paper's method at 10 per class, and three at 30, though none
+# makes milder mistakes. `frame` prototypes are more accurate than all four.** HXE and soft labels put the
+# tree into the loss of an ordinary classifier. The other two learn their prototypes, without the tree or
+# guided by it. [The manual](../book/manual/parameters.md#losses) defines each. All train for 40 epochs. At 30
+# per class the paper's method [gains much from more](open_question.py#is-it-the-short-schedule), and we have
+# not tried these four or `frame` for longer.
 
 # %%
 RIVALS = {

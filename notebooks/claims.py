@@ -15,16 +15,22 @@
 # %% [markdown]
 # # The claims
 #
-# **Under our `quick` recipe, the paper's two remedies work, but its favourite row is not the best.** Weakened
-# prototypes beat uniform ones with every loss, and pruning helps full ones. But full prototypes fall behind
-# as images are added. At 30 per class the paper's proposal loses to plain cross-entropy by
-# {glue:text}`behind_ce:.2f` points, and to the same loss with no tree by {glue:text}`behind_uniform:.2f`.
+# **Under our `quick` recipe, weakening and pruning both work, but the paper's own proposal is not the best.**
+# Weakened prototypes beat uniform ones with every loss, and pruning helps full ones. But full prototypes fall
+# behind as images are added. At 30 per class the proposal, which is pruning with full prototypes, loses to
+# plain cross-entropy by {glue:text}`behind_ce:.2f` points, and to the same loss with no tree by
+# {glue:text}`behind_uniform:.2f`.
+#
+# **The short schedule is much of the cause.** At that size, with
+# [four times the epochs](open_question.py#is-it-the-short-schedule), the proposal beats cross-entropy by
+# {glue:text}`longer_lead:.2f` points, and catches up with weak prototypes. We did not train the loss with no
+# tree for longer.
 #
 # ```{glue} verdicts
 # ```
 #
-# These verdicts are about `quick`. A claim that fails here may be true of the paper's own training, for which
-# we have one seed: enough to compare with the paper's means, but not to decide a claim.
+# These verdicts are about `quick`'s 40 epochs. A claim that fails here may be true of the paper's own
+# training, for which we have one seed: enough to compare with the paper's means, but not to decide a claim.
 # [Results](results.py#the-names-of-the-rows) explains the names.
 
 # %% tags=["hide-input"]
@@ -39,6 +45,7 @@ from hproto.result_tables import difference_cell, signed
 from hproto.studies import (
     CROSS_ENTROPY,
     DIFFERENCE_NOTE,
+    LONGER,
     PROPOSAL,
     PROTOTYPE_LOSSES,
     PROTOTYPE_ROWS,
@@ -243,19 +250,24 @@ weakening_is_idle.table()
 
 # %% tags=["remove-cell"]
 faithful_lead = faithful.difference(*weakening_is_idle.pairs[0]).mean
-assert faithful_lead > 0
+longer_gap, longer_lead = (
+    studies["long"].difference(PROPOSAL | LONGER, rival | LONGER)
+    for rival in (row("cHPS 1/K", "weak"), CROSS_ENTROPY)
+)
+assert faithful_lead > 0 and longer_gap.mean > 0
+assert (longer_gap.verdict, longer_lead.verdict) == ("undecided", "holds")
 quote(weak_lead=-by_shots[30].mean, faithful_lead=faithful_lead)
+quote(longer_gap=longer_gap, longer_lead=longer_lead.mean)
 
 # %% [markdown]
-# At 30 per class weak leads by {glue:text}`weak_lead:.2f` points. Our one seed under the paper's training, at
-# 10 per class, sides with the paper: full leads by {glue:text}`faithful_lead:.2f`.
-# [The open question](open_question.py#is-it-the-short-schedule) asks whether `quick`'s short schedule is the
-# cause.
+# At 30 per class weak leads by {glue:text}`weak_lead:.2f` points. Longer training removes that lead, without
+# clearly reversing it: after 160 epochs, full minus weak is {glue:text}`longer_gap`. Our one seed under the
+# paper's training, at 10 per class, sides with the paper: full leads by {glue:text}`faithful_lead:.2f`.
 #
 # ## Does plain cross-entropy win?
 #
 # Prototypes are worth their trouble only if they beat the loss that one would have used anyway. **On
-# CIFAR-100, three rows with weak prototypes do, by under a point, and the other nine lose.**
+# CIFAR-100 under `quick`, three rows with weak prototypes do, by under a point, and the other nine lose.**
 
 # %%
 leads = {label(one): cifar.difference(one, CROSS_ENTROPY) for one in PROTOTYPE_ROWS}

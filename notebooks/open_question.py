@@ -20,10 +20,12 @@
 #
 # **Our answer is that the tree both helps and hurts, and pruning takes away part of the harm.** Full
 # prototypes tell the network which classes are alike, which we call *kinship*. They also put siblings so
-# close that they are hard to tell apart, which we call *crowding*. At 10 images per class the two about
-# cancel, and with more images the harm wins, so it pays to weaken the tree. Pruning parts crowded prototypes,
-# and so lets more of the tree be kept: it moves the balance from weak prototypes towards full ones by
-# {glue:text}`at_the_ends` points.
+# close that they are hard to tell apart, which we call *crowding*. Pruning parts crowded prototypes, and so
+# cuts the lead of weak ones over full ones by {glue:text}`cut:.1f` points of accuracy.
+#
+# **Longer training takes away more of it.** Under our short `quick` recipe, weak prototypes still win on
+# average, with every loss. With four times the epochs, at 30 images per class, we get something like the
+# paper's pattern: weak ones win without pruning, while with it full ones have caught up.
 
 # %% tags=["hide-input"]
 import math
@@ -35,11 +37,13 @@ import torch
 
 import hproto
 from hproto.figures import PALETTE, use_style
+from hproto.markup import Table
 from hproto.metrics import pruning_by_distance
 from hproto.studies import (
     CROSS_ENTROPY,
     FRAME,
     HXE,
+    LONGER,
     PROPOSAL,
     PROTOTYPE_LOSSES,
     comparison_table,
@@ -53,38 +57,44 @@ from hproto.study_plots import training_minutes
 
 use_style()
 studies = load_studies()
-table1, ablations = studies["table1"], studies["ablations"]
+table1, ablations, fresh, long = (studies[name] for name in ("table1", "ablations", "weakening", "long"))
 PRUNED, UNPRUNED = "cHPS 1/K", "cHPS 0"
+WEAKENINGS = [0, 0.3, 0.6, 0.85]
 
 # %% tags=["remove-input"]
 curves = {
-    "10 images per class": (ablations, [0, 0.3, 0.6, 0.85, 1]),
-    "30 images per class": (table1.at(30), [0, 0.85, 1]),
+    "10 per class\n40 epochs": (fresh, 10, WEAKENINGS, {}),
+    "30 per class\n40 epochs": (fresh, 30, WEAKENINGS, {}),
+    "30 per class\n160 epochs": (long, 30, [0, 0.85], LONGER),
 }
-figure, panels = plt.subplots(1, len(curves), figsize=(7, 3.2))
-for axes, (title, (study, weakenings)) in zip(panels, curves.items(), strict=True):
-    for loss, name, style in ((PRUNED, "with pruning", "o-"), (UNPRUNED, "without", "s--")):
-        means = [study.mean(weakened(loss, amount), study.rows[0]["shots"]) for amount in weakenings]
-        axes.plot(weakenings, means, style, color=PALETTE[4 if loss == PRUNED else 7], label=name)
-    axes.set(title=title, xlabel="weakening", ylabel="accuracy (%)")
-    axes.set_xticks([0, 0.3, 0.6, 0.85, 1], ["0\nfull", "0.3", "0.6", "0.85", "1\nuniform"])
-panels[1].legend(frameon=False)
+figure, panels = plt.subplots(1, len(curves), figsize=(7, 3.6))
+panels[2].sharey(panels[1])
+for axes, (title, (study, shots, weakenings, schedule)) in zip(panels, curves.items(), strict=True):
+    for loss, name, style, colour in ((PRUNED, "with pruning", "o-", 4), (UNPRUNED, "without", "s--", 7)):
+        means = [study.mean(weakened(loss, amount) | schedule, shots) for amount in weakenings]
+        axes.plot(weakenings, means, style, color=PALETTE[colour], label=name)
+    axes.set(title=title, xlabel="weakening")
+    axes.set_xticks(WEAKENINGS, ["0\nfull", "0.3", "0.6", "0.85\nweak"])
+panels[0].set_ylabel("accuracy (%)")
+panels[2].legend(frameon=False, loc="lower right")
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Pruning gains most where the prototypes are most crowded, at the left of each panel. These are means on
-# CIFAR-100's test images under the `quick` recipe, of three seeds at 10 per class and five at 30.
-# <!-- alt: Accuracy against weakening. The curve with pruning is higher near full, and peaks earlier. -->
+# Pruning gains most where the prototypes are most crowded, at the left of each panel, and so does longer
+# training. These are means on CIFAR-100's test images under `quick`, of five seeds at 40 epochs and three
+# others at 160, where only two points were measured.
+# <!-- alt: Accuracy against weakening. The curve with pruning is higher near full. At 160 epochs it falls
+# from full to weak, while the curve without pruning still rises. -->
 
 # %% [markdown]
-# Intervals and verdicts follow [the rule of the last chapter](claims.py#how-a-verdict-is-reached). Most tests
-# of the answer are from the study `ablations`: CIFAR-100 under `quick`, with 10 images per class.
+# Intervals and verdicts follow [the rule of the last chapter](claims.py#how-a-verdict-is-reached). Unless we
+# say otherwise, runs are on CIFAR-100 under `quick`, with 10 images per class.
 #
-# ## Pruning moves the best weakening towards full
+# ## Pruning moves the balance towards full
 #
-# Which prototypes are ahead depends on the recipe: under `quick`, weak ones win with every loss. The sharper
-# question is whether pruning *moves* the balance. That is a difference of two differences, taken seed by
-# seed.
+# Which prototypes are ahead depends on the training: under `quick`, averaged over the sizes, it is the weak
+# ones. The sharper question is whether pruning *moves* the balance. That is a difference of two differences,
+# taken seed by seed.
 
 
 # %%
@@ -96,22 +106,26 @@ def shift(study, first, second, more, less):
     )
 
 
+def peaks(study, shots):
+    """The best weakening with pruning, and without."""
+    return [
+        max(WEAKENINGS, key=lambda amount: study.mean(weakened(loss, amount), shots))
+        for loss in (PRUNED, UNPRUNED)
+    ]
+
+
 at_the_ends = shift(table1, PRUNED, UNPRUNED, more=0.85, less=0)
 in_the_middle = shift(ablations, PRUNED, UNPRUNED, more=0.6, less=0.3)
 on_birds = shift(studies["cub50"], PRUNED, UNPRUNED, more=0.85, less=0)
-peaks = {
-    loss: max([0, 0.3, 0.6, 0.85, 1], key=lambda amount: ablations.mean(weakened(loss, amount), 10))
-    for loss in (PRUNED, UNPRUNED)
-}
 assert [one.verdict for one in (at_the_ends, in_the_middle, on_birds)] == ["holds", "holds", "undecided"]
-assert peaks == {PRUNED: 0.3, UNPRUNED: 0.6}
+assert peaks(ablations, 10) == [0.3, 0.6]
 
 # %% tags=["remove-cell"]
 assert all(
     table1.difference(row(loss, "full"), row(loss, "weak")).clear_sign < 0 for loss in PROTOTYPE_LOSSES
 )
-assert all(studies[name].done < len(studies[name].planned) for name in ("weakening", "long"))
-quote(at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
+assert fresh.done == len(fresh.planned) and long.done == len(long.planned)
+quote(cut=at_the_ends.mean, at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
 
 # %% [markdown]
 # It does. Over all five sizes, pruning moves the balance between weak and full by {glue:text}`at_the_ends`
@@ -122,25 +136,113 @@ quote(at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
 # We picked 0.3 and 0.6 after seeing the curves, which flatters their interval. So the study `weakening`
 # repeats the test on five new seeds, with three predictions that were written into its grid beforehand.
 
+
 # %%
-fresh = studies["weakening"].at(10)
-predictions = {
-    "1. From 0.6 to 0.3 gains more with pruning": shift(fresh, PRUNED, UNPRUNED, more=0.6, less=0.3),
-    "2. So does going from 0.85 to full": shift(fresh, PRUNED, UNPRUNED, more=0.85, less=0),
-    "3. With pruning, 0.3 still beats full": fresh.difference(weakened(PRUNED, 0.3), PROPOSAL),
-}
-assert [(one.verdict, one.count) for one in predictions.values()] == 3 * [("holds", 5)]
-comparison_table("The predictions, in points of accuracy", {"10 per class": predictions})
+def predictions(study):
+    return {
+        "1. From 0.6 to 0.3 gains more with pruning": shift(study, PRUNED, UNPRUNED, more=0.6, less=0.3),
+        "2. So does going from 0.85 to full": shift(study, PRUNED, UNPRUNED, more=0.85, less=0),
+        "3. With pruning, 0.3 still beats full": study.difference(weakened(PRUNED, 0.3), PROPOSAL),
+    }
+
+
+outcomes = {f"{shots} per class": predictions(fresh.at(shots)) for shots in (10, 30)}
+assert {one.verdict for column in outcomes.values() for one in column.values()} == {"holds"}
+assert (peaks(fresh, 10), peaks(fresh, 30)) == ([0.3, 0.6], [0.85, 0.85])
+comparison_table("The predictions on weakening, in points of accuracy", outcomes)
 
 # %% tags=["remove-cell"]
-main = next(iter(predictions.values()))
+main = shift(fresh.at(10), PRUNED, UNPRUNED, more=0.6, less=0.3)
 assert main.interval[0] < 0.1 and main.mean < in_the_middle.mean
-for loss, peak in peaks.items():
-    assert peak == max([0, 0.3, 0.6, 0.85], key=lambda amount: fresh.mean(weakened(loss, amount), 10))
 
 # %% [markdown]
-# **At 10 per class all three hold, the main one only just.** Its shift is smaller than the one that suggested
-# it, and the two peaks fall where they did before. The runs at 30 per class are not finished.
+# **All three hold at both sizes, but the peak itself moves only at 10 per class.** There the main prediction,
+# the first, only just holds, and by less than the shift that suggested it. At 30 per class pruning flattens
+# the curve, yet 0.85 has the best mean with it and without.
+#
+# ## Is it the short schedule?
+#
+# Crowded prototypes may simply take longer to fit, and `quick` stops after 40 epochs. If so, full should
+# trail weak on the test images where it trails on its own training images.
+
+# %%
+gaps = pd.DataFrame(
+    {
+        metric: [
+            table1.at(shots).difference(row(loss, "full"), row(loss, "weak"), metric).mean
+            for loss in PROTOTYPE_LOSSES
+            for shots in (10, 15, 20, 25, 30)
+        ]
+        for metric in ("accuracy", "train_accuracy")
+    }
+)
+correlation = gaps["accuracy"].corr(gaps["train_accuracy"])
+assert correlation > 0.95 and (gaps["train_accuracy"] < 0).all()
+
+# %% [markdown]
+# It does: over the four losses and five sizes, the two gaps have a correlation of
+# {glue:text}`correlation:.2f`. To see whether more epochs close them, the study `long` trains for 160. It
+# uses three seeds at 30 per class, where full prototypes did worst. Three predictions were written before any
+# run. The fourth came after the first seed, but before any longer run of cross-entropy.
+
+
+# %%
+def narrowing(loss):
+    """How much longer training adds to the lead of full prototypes over weak ones."""
+    full, weak = row(loss, "full"), row(loss, "weak")
+    return long.contrast(plus=[full | LONGER, weak], minus=[weak | LONGER, full])
+
+
+lead = {
+    loss: long.difference(row(loss, "full") | LONGER, row(loss, "weak") | LONGER)
+    for loss in (PRUNED, UNPRUNED)
+}
+over_ce = long.difference(PROPOSAL | LONGER, CROSS_ENTROPY | LONGER)
+outcomes = {
+    "1. With pruning, full gains on weak": narrowing(PRUNED),
+    "2. So it does without pruning": narrowing(UNPRUNED),
+    "3. With pruning, full ends ahead of weak": lead[PRUNED],
+    "4. It also ends ahead of cross-entropy": over_ce,
+}
+assert [one.verdict for one in outcomes.values()] == ["holds", "holds", "undecided", "holds"]
+assert lead[UNPRUNED].verdict == "fails"
+comparison_table("The predictions on longer training, in points of accuracy", {"30 per class": outcomes})
+
+# %% tags=["remove-input"]
+trained = [*(row(loss, name) for loss in (PRUNED, UNPRUNED) for name in ("full", "weak")), CROSS_ENTROPY]
+shown = [(metric, schedule) for metric in ("accuracy", "hierarchical_cost") for schedule in ({}, LONGER)]
+lines = [
+    [label(one), *(f"{long.mean(one | schedule, 30, metric):.2f}" for metric, schedule in shown)]
+    for one in trained
+]
+headings = ["", "Accuracy at 40 (%)", "At 160", "Cost at 40 (edges)", "At 160"]
+Table("After 40 and 160 epochs, at 30 per class", headings, [lines], "Means of three seeds, all in bfloat16.")
+
+# %% tags=["remove-cell"]
+seeds = [{"seed": seed} for seed in range(3)]
+assert all(long.difference(PROPOSAL | LONGER | one, row(PRUNED, "weak") | LONGER).mean > 0 for one in seeds)
+assert all(
+    long.difference(one | LONGER, one).clear_sign == (one.get("hierarchy") == "full") for one in trained
+)
+milder = long.difference(row(PRUNED, "weak") | LONGER, PROPOSAL | LONGER, "hierarchical_cost")
+late_pruning = long.difference(PROPOSAL | LONGER, row(UNPRUNED, "full") | LONGER)
+underfit = long.difference(row(PRUNED, "weak") | LONGER, PROPOSAL | LONGER, "train_accuracy")
+assert milder.clear_sign == late_pruning.clear_sign == underfit.clear_sign == 1
+quote(correlation=correlation, still_behind=-lead[UNPRUNED].mean, milder=milder.mean)
+quote(late_pruning=late_pruning, underfit=underfit.mean)
+
+# %% [markdown]
+# **The schedule is much of the cause: three predictions hold, and the third is undecided.** The extra epochs
+# lift full prototypes, and add no clear accuracy to weak ones or to cross-entropy. Without pruning, full
+# still trails weak by {glue:text}`still_behind:.1f` points. With pruning it is ahead in each of the three
+# seeds, though by too little to decide. That is the order in the paper's tables, and the paper's training, as
+# we read it, has 200 epochs. With pruning, the guesses of full prototypes also lie {glue:text}`milder:.2f`
+# edges nearer to the truth than those of weak ones.
+#
+# Fitting is not the whole story, since those full prototypes still get {glue:text}`underfit:.1f` points fewer
+# of their training images right. Nor does time replace pruning, which still adds {glue:text}`late_pruning`
+# points to them. We retuned no row for the longer schedule, and have not tried it at other sizes, with HPS or
+# HBL, or with uniform prototypes.
 #
 # ## Kinship against crowding
 #
@@ -243,36 +345,6 @@ quote(left_to_pruning=left_to_pruning, too_cold=-too_cold.mean)
 # {glue:text}`left_to_pruning`. The aim can also be too sharp. At 0.1, the pruned loss loses
 # {glue:text}`too_cold:.2f` points.
 #
-# ## Is it the short schedule?
-#
-# Crowded prototypes may simply take longer to fit, and `quick` stops after 40 epochs. If so, full should
-# trail weak on the test images where it trails on its own training images.
-
-# %%
-gaps = pd.DataFrame(
-    {
-        metric: [
-            table1.at(shots).difference(row(loss, "full"), row(loss, "weak"), metric).mean
-            for loss in PROTOTYPE_LOSSES
-            for shots in (10, 15, 20, 25, 30)
-        ]
-        for metric in ("accuracy", "train_accuracy")
-    }
-)
-correlation = gaps["accuracy"].corr(gaps["train_accuracy"])
-assert correlation > 0.95 and (gaps["train_accuracy"] < 0).all()
-
-# %% tags=["remove-cell"]
-fitted = [table1.mean(row(PRUNED, name), 30, "train_accuracy") for name in ("full", "weak")]
-quote(correlation=correlation, full_fit=fitted[0], weak_fit=fitted[1])
-
-# %% [markdown]
-# **It may well be.** Over the four losses and five sizes, the two gaps go together with a correlation of
-# {glue:text}`correlation:.2f`. At 30 per class, the pruned loss ends with {glue:text}`full_fit:.0f`% of its
-# training images right under full prototypes, and {glue:text}`weak_fit:.0f`% under weak ones. A correlation
-# does not show that more epochs would close the gap. The study `long` tests that with four times as many, and
-# is not finished.
-#
 # ## And HBL?
 #
 # The paper's HBL leans to full prototypes too. Ours prefers weak ones, but it loses far less from full ones
@@ -370,8 +442,9 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
 # From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame` with a `dim` of the number
-# of classes minus one. If you keep the paper's prototypes, weaken them, though only a little at 10 per class.
-# Keep `gamma` at 1/K.
+# of classes minus one. If you keep the paper's prototypes, weaken them a little at 10 per class. At 30,
+# either weaken them to 0.85, which costs no time, or keep them full and train four times as long, which gives
+# the lower hierarchical cost. Keep `gamma` at 1/K.
 
 # %% tags=["hide-input"]
 advice = {
@@ -381,9 +454,10 @@ advice = {
     "quick, with the loss hxe": HXE,
     "quick, with weakening 0.3": weakened(PRUNED, 0.3),
     "quick, with weakening 0.85": row(PRUNED, "weak"),
+    "quick, for 160 epochs": PROPOSAL | LONGER,
     "quick, without pruning": row(UNPRUNED, "full"),
 }
-known = table1.joined(fresh).joined(studies["baselines"]).joined(studies["record"])
+known = table1.joined(fresh).joined(long).joined(studies["baselines"]).joined(studies["record"])
 gains = {
     f"{shots} per class": {
         name: known.at(shots).difference(one, PROPOSAL)
@@ -396,6 +470,7 @@ for column, amount in zip(gains.values(), (0.3, 0.85), strict=True):
     assert sorted(column, key=lambda name: -column[name].mean)[:3] == list(advice)[:3]
     assert column[f"quick, with weakening {amount}"].verdict == "holds"
     assert column["quick, without pruning"].verdict == "fails"
+assert gains["30 per class"]["quick, for 160 epochs"].verdict == "holds"
 times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
 note = f"Minutes on one core, at 10 per class: {times}. Some pairs compare bfloat16 with float32."
 comparison_table("Points of accuracy gained over the default run", gains, note)

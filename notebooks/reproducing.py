@@ -15,8 +15,8 @@
 # %% [markdown]
 # # Reproducing
 #
-# **One command reruns any study of this book, and papermill reruns any one row.** Together the stored runs
-# took {glue:text}`hours:.0f` hours of one CPU core. On the machine that made a row you get its figure
+# **One command reruns any study of this book, and papermill reruns any one row.** All the stored runs would
+# take about {glue:text}`hours:.0f` hours of one CPU core. On the machine that made a row you get its figure
 # again, and on another you get one as close as another seed's.
 #
 # ```bash

@@ -16,10 +16,10 @@
 # # Results
 #
 # **Under the paper's own training, we get its figures back.** On average we land
-# {glue:text}`shortfall:.1f` points below them, in the one column and the one seed that we have run.
+# {glue:text}`shortfall:.1f` points below them, at the one size and in the one seed that we have run.
 #
 # **A newer and far cheaper training, the `quick` recipe, adds {glue:text}`least_lift:.0f` to
-# {glue:text}`most_lift:.0f` points to every row** at 10 images per class, plain cross-entropy included. So
+# {glue:text}`most_lift:.0f` points to every method** at 10 images per class, plain cross-entropy included. So
 # that gain is the recipe's, and not the method's.
 #
 # **What the method reliably buys is milder mistakes.** At that size, it is about as accurate as
