@@ -29,7 +29,7 @@
 # ```{glue} verdicts
 # ```
 #
-# These verdicts are about `quick`'s 40 epochs. A claim that fails here may be true of the paper's own
+# These verdicts are about `quick` as it stands. A claim that fails here may be true of the paper's own
 # training, for which we have one seed: enough to compare with the paper's means, but not to decide a claim.
 # [Results](results.py#the-names-of-the-rows) explains the names.
 

@@ -232,7 +232,7 @@ quote(correlation=correlation, still_behind=-lead[UNPRUNED].mean, milder=milder.
 quote(late_pruning=late_pruning, underfit=underfit.mean)
 
 # %% [markdown]
-# **The schedule is much of the cause: three predictions hold, and the third is undecided.** The extra epochs
+# **The schedule is much of the cause: predictions 1, 2 and 4 hold, and 3 is undecided.** The extra epochs
 # lift full prototypes, and add no clear accuracy to weak ones or to cross-entropy. Without pruning, full
 # still trails weak by {glue:text}`still_behind:.1f` points. With pruning it is ahead in each of the three
 # seeds, though by too little to decide. That is the order in the paper's tables, and the paper's training, as
