@@ -106,10 +106,10 @@ def shift(study, first, second, more, less):
     )
 
 
-def peaks(study, shots):
+def peaks(study, shots, weakenings=WEAKENINGS):
     """The best weakening with pruning, and without."""
     return [
-        max(WEAKENINGS, key=lambda amount: study.mean(weakened(loss, amount), shots))
+        max(weakenings, key=lambda amount: study.mean(weakened(loss, amount), shots))
         for loss in (PRUNED, UNPRUNED)
     ]
 
@@ -118,7 +118,7 @@ at_the_ends = shift(table1, PRUNED, UNPRUNED, more=0.85, less=0)
 in_the_middle = shift(ablations, PRUNED, UNPRUNED, more=0.6, less=0.3)
 on_birds = shift(studies["cub50"], PRUNED, UNPRUNED, more=0.85, less=0)
 assert [one.verdict for one in (at_the_ends, in_the_middle, on_birds)] == ["holds", "holds", "undecided"]
-assert peaks(ablations, 10) == [0.3, 0.6]
+assert peaks(ablations, 10, [*WEAKENINGS, 1]) == [0.3, 0.6]
 
 # %% tags=["remove-cell"]
 assert all(
@@ -152,7 +152,7 @@ assert (peaks(fresh, 10), peaks(fresh, 30)) == ([0.3, 0.6], [0.85, 0.85])
 comparison_table("The predictions on weakening, in points of accuracy", outcomes)
 
 # %% tags=["remove-cell"]
-main = shift(fresh.at(10), PRUNED, UNPRUNED, more=0.6, less=0.3)
+main, *_ = outcomes["10 per class"].values()
 assert main.interval[0] < 0.1 and main.mean < in_the_middle.mean
 
 # %% [markdown]
