@@ -42,7 +42,7 @@ from hproto.studies import (
     quote,
     row,
 )
-from hproto.study_plots import against_time, training_minutes
+from hproto.studies.plots import against_time, training_minutes
 
 use_style()
 studies = load_studies()

@@ -14,11 +14,10 @@ from matplotlib.font_manager import FontProperties, findfont, get_font
 from matplotlib.ticker import MaxNLocator
 from torch import Tensor
 
-from hproto.prototypes import PLACEMENTS
 from hproto.taxonomy import Taxonomy
 
 PALETTE = sns.color_palette("colorblind")
-HIERARCHY_COLOURS = {name: PALETTE[placement.colour] for name, placement in PLACEMENTS.items()}
+HIERARCHY_COLOURS = {"full": PALETTE[0], "weak": PALETTE[1], "uniform": PALETTE[2], "frame": PALETTE[4]}
 COLOUR_MAP = "viridis"
 MOST_NAMED = 25
 MOST_DRAWN = 1000

@@ -24,7 +24,7 @@ from hproto.experiment.records import (
     record_in,
     set_aside,
 )
-from hproto.notebook_page import render
+from hproto.reporting.notebook_page import render
 from hproto.settings import Settings
 from hproto.sweep.kernels import KERNEL_DIED, NOTEBOOK, experiment_notebook, kernel_pool, run_notebook
 from hproto.training.features import FEATURES_LINE

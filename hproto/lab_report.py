@@ -23,8 +23,8 @@ from hproto.experiment.records import Record
 from hproto.figures import PALETTE
 from hproto.images import Sample, View
 from hproto.images.decoding import decode
-from hproto.markup import Cell, Line, Table
 from hproto.metrics import METRICS, reliability
+from hproto.reporting.markup import Cell, Line, Table
 
 THUMBNAIL = 144
 CONFIDENCES = (0.5, 0.7, 0.8, CONFIDENCE, 0.95, 0.99)

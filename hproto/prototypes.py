@@ -202,24 +202,22 @@ class Placement:
     Attributes:
         place: From the costs, the dimension, the seed, a function that takes warnings and, by keyword,
             the ``parameters``, to K × dim unit rows.
-        colour: Its position in the figures' palette.
         parameters: The settings that it reads.
         needs_tree: Whether it follows the tree.
         iterative: Whether it takes many steps, each of which grows as K².
     """
 
     place: Callable[..., Tensor]
-    colour: int
     parameters: tuple[str, ...] = ()
     needs_tree: bool = True
     iterative: bool = True
 
 
 PLACEMENTS = {
-    "full": Placement(_full, 0, ("distance",)),
-    "weak": Placement(_weak, 1, ("distance", "weakening")),
-    "uniform": Placement(_uniform, 2, needs_tree=False),
-    "frame": Placement(_frame, 4, iterative=False),
+    "full": Placement(_full, ("distance",)),
+    "weak": Placement(_weak, ("distance", "weakening")),
+    "uniform": Placement(_uniform, needs_tree=False),
+    "frame": Placement(_frame, iterative=False),
 }
 
 

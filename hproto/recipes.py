@@ -307,7 +307,6 @@ class RecipeEntry:
 
     Attributes:
         build: From the ``loss`` setting and the images' typical shorter side to the recipe.
-        beside_paper: What a table says of its figures when it sets them beside the paper's.
         takes_backbone: Whether a pretrained model may replace its network and training.
         crops: Whether it can cut an image to its central square.
         weakening: The default of that setting, for the built-in taxonomies on which it has its own.
@@ -316,7 +315,6 @@ class RecipeEntry:
     """
 
     build: Callable[[str, int], Recipe]
-    beside_paper: str
     takes_backbone: bool = False
     crops: bool = True
     weakening: Mapping[str, float] = field(default_factory=dict)
@@ -325,27 +323,12 @@ class RecipeEntry:
 
 
 RECIPES = {
-    "quick": RecipeEntry(
-        quick_recipe,
-        "Ours use the quick recipe, another network and training, so this is not a reproduction.",
-        takes_backbone=True,
-    ),
-    "paper": RecipeEntry(
-        paper_recipe,
-        "Ours use the paper recipe, our reading of theirs; any setting named is a change from it.",
-        crops=False,
-        weakening={"cub200": 0.97, "cub200-corrected": 0.97},
-    ),
-    "strong": RecipeEntry(
-        strong_recipe,
-        "Ours use the strong recipe, another network and training, so this is not a reproduction.",
-    ),
-    "ensemble": RecipeEntry(
-        ensemble_recipe, "Ours are ensembles of four other networks, and the paper's are single networks."
-    ),
+    "quick": RecipeEntry(quick_recipe, takes_backbone=True),
+    "paper": RecipeEntry(paper_recipe, crops=False, weakening={"cub200": 0.97, "cub200-corrected": 0.97}),
+    "strong": RecipeEntry(strong_recipe),
+    "ensemble": RecipeEntry(ensemble_recipe),
     "probe": RecipeEntry(
         probe_recipe,
-        "Ours are heads on a pretrained network, and the paper's networks are trained from scratch.",
         takes_backbone=True,
         defaults={"backbone": PROBE_BACKBONE, "hierarchy": "frame"},
         fitted=True,

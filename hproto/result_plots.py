@@ -11,9 +11,9 @@ import seaborn as sns
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from hproto.estimates import Estimate
 from hproto.figures import HIERARCHY_COLOURS, plain
 from hproto.metrics import METRICS
+from hproto.reporting.estimates import Estimate
 from hproto.summaries import Method, Section, Shots, columns, papers_cells
 
 MARKERS = "os^DvPX"

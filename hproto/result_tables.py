@@ -9,11 +9,10 @@ from textwrap import shorten
 import pandas as pd
 
 from hproto._support.spreadsheets import to_csv
-from hproto.estimates import Estimate
 from hproto.losses import is_own, loss_entry
-from hproto.markup import Cell, Table
 from hproto.metrics import METRICS
-from hproto.recipes import RECIPES
+from hproto.reporting.estimates import Estimate
+from hproto.reporting.markup import Cell, Table
 from hproto.results.columns import CONTENT_IDS, NOTES
 from hproto.results.rows import NOTE_SEPARATOR, Row, notes_of
 from hproto.settings import DEFINING
@@ -53,6 +52,13 @@ HIERARCHY_MEANINGS = {
     "weak": "Full prototypes that were then spread apart, and keep only a trace of the tree.",
     "uniform": "Prototypes that are spread as far apart as possible, without the tree.",
     "frame": "Prototypes computed from the tree in closed form, with related classes somewhat closer.",
+}
+# What a table says of a recipe's figures when it sets them beside the paper's.
+OTHER_RECIPE = "Ours use the {} recipe, another network and training, so this is not a reproduction."
+BESIDE_PAPER = {
+    "paper": "Ours use the paper recipe, our reading of theirs; any setting named is a change from it.",
+    "ensemble": "Ours are ensembles of four other networks, and the paper's are single networks.",
+    "probe": "Ours are heads on a pretrained network, and the paper's networks are trained from scratch.",
 }
 
 Show = Callable[[Method, Shots], Cell]
@@ -141,7 +147,7 @@ def results_table(section: Section, metric: str = "accuracy", beside_paper: bool
     note = f"Mean ± standard deviation over seeds, and the number of runs in brackets. {MARKS}"
     if papers:
         note += f" In italics: the paper's {PAPER_TABLES[str(section.paper)]}, trained from scratch."
-        note += f" {RECIPES[section.recipe].beside_paper}"
+        note += f" {BESIDE_PAPER.get(section.recipe, OTHER_RECIPE.format(section.recipe))}"
     title = f"{METRICS[metric].label.capitalize()}: {section.title}"
     cells = section.means(metric)
     return _layout(

@@ -12,10 +12,10 @@ from typing import Any
 
 import pandas as pd
 
-from hproto.estimates import Estimate, cell_mean, estimate, paired_values
 from hproto.losses import ALL_LOSSES, is_own
 from hproto.metrics import METRICS
 from hproto.prototypes import PLACEMENTS
+from hproto.reporting.estimates import Estimate, cell_mean, estimate, paired_values
 from hproto.results.rows import Row
 from hproto.settings import DEFINING, Settings
 

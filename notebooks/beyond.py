@@ -33,7 +33,7 @@ import pandas as pd
 from IPython.display import display
 
 from hproto.figures import use_style
-from hproto.markup import Table
+from hproto.reporting.markup import Table
 from hproto.result_tables import results_table
 from hproto.studies import (
     BEST_PUBLISHED,
@@ -48,7 +48,7 @@ from hproto.studies import (
     quote,
     row,
 )
-from hproto.study_plots import against_time, training_minutes
+from hproto.studies.plots import against_time, training_minutes
 
 use_style()
 studies = load_studies()

@@ -39,7 +39,7 @@ from statistics import fmean
 import matplotlib.pyplot as plt
 
 from hproto.figures import use_style
-from hproto.markup import Cell, Table
+from hproto.reporting.markup import Cell, Table
 from hproto.result_plots import interval_plot
 from hproto.result_tables import difference_cell, signed
 from hproto.studies import (

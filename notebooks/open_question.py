@@ -37,8 +37,8 @@ import torch
 
 import hproto
 from hproto.figures import PALETTE, use_style
-from hproto.markup import Table
 from hproto.metrics import pruning_by_distance
+from hproto.reporting.markup import Table
 from hproto.studies import (
     CROSS_ENTROPY,
     FRAME,
@@ -53,7 +53,7 @@ from hproto.studies import (
     row,
     weakened,
 )
-from hproto.study_plots import training_minutes
+from hproto.studies.plots import training_minutes
 
 use_style()
 studies = load_studies()

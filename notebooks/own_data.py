@@ -45,7 +45,7 @@ from PIL import Image, ImageDraw
 
 import hproto
 from hproto import figures, result_tables
-from hproto.markup import Cell, Table
+from hproto.reporting.markup import Cell, Table
 from hproto.studies import RESULTS, load_studies
 
 figures.use_style()

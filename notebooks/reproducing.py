@@ -32,8 +32,8 @@
 import pandas as pd
 from IPython.display import Markdown
 
-from hproto.estimates import estimate
-from hproto.markup import Cell, Table
+from hproto.reporting.estimates import estimate
+from hproto.reporting.markup import Cell, Table
 from hproto.result_tables import interval_text
 from hproto.settings import Settings
 from hproto.studies import PROPOSAL, load_studies, quote

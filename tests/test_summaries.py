@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from made_up_results import row, stored
 from scipy import stats
 
-from hproto.estimates import estimate, paired_values
+from hproto.reporting.estimates import estimate, paired_values
 from hproto.settings import DEFINING
 from hproto.summaries import paper_results, sections
 

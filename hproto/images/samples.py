@@ -29,6 +29,8 @@ class Sample:
         side: Its shorter side in pixels.
         bits: How many bits it uses, if it is 16-bit grey.
         copy_key: A hash that it shares with its copies, where ``digest`` would tell them apart.
+        occasion: A key that it shares with the images that the user's folders, file names or table say
+            are related to it, such as those of one specimen. They stay on one side of any split.
     """
 
     source: str | np.ndarray
@@ -37,6 +39,7 @@ class Sample:
     side: int
     bits: int | None = None
     copy_key: str | None = None
+    occasion: str | None = None
 
     @property
     def picture(self) -> str:

@@ -23,6 +23,8 @@ class Dataset:
         notes: What the user should know about how the images were read, for the run's record.
         paths: Each class's path through nested folders, or None if the folders make no tree.
         leaked: How many test images are not scored because they are also training images.
+        grouped: The images that are known only to a group, each with that group's path in the tree.
+        unlabelled: The files of the images that have no label.
     """
 
     train: list[Sample]
@@ -31,6 +33,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     paths: tuple[tuple[str, ...], ...] | None = None
     leaked: int = 0
+    grouped: tuple[tuple[Sample, tuple[str, ...]], ...] = ()
+    unlabelled: tuple[str, ...] = ()
 
     @property
     def side(self) -> int:

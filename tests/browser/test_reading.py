@@ -6,7 +6,7 @@ import pytest
 from made_up_results import row, stored
 from playwright.sync_api import expect
 
-from hproto.report import build_report
+from hproto.cli.sweep_report import build_report
 
 PHONE = {"width": 390, "height": 664}
 

@@ -11,8 +11,8 @@ from statistics import fmean
 from typing import Any
 
 from hproto._support.bundled import stored_studies
-from hproto.estimates import Estimate, cell_mean, estimate, paired_values
-from hproto.markup import Cell, Table
+from hproto.reporting.estimates import Estimate, cell_mean, estimate, paired_values
+from hproto.reporting.markup import Cell, Table
 from hproto.result_tables import difference_cell, interval_text, signed
 from hproto.results import read_rows
 from hproto.results.rows import Row

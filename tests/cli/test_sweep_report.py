@@ -15,7 +15,7 @@ from bs4 import BeautifulSoup
 from made_up_results import row, stored
 
 import hproto
-from hproto import report
+from hproto.cli import sweep_report as report
 from hproto.losses import LOSSES
 from hproto.prototypes import PLACEMENTS
 from hproto.result_plots import against_shots, differences_plot

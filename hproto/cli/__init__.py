@@ -91,7 +91,7 @@ def _sweep(given: argparse.Namespace) -> int:
 
 
 def _report(given: argparse.Namespace) -> int:
-    from hproto.report import build_report
+    from hproto.cli.sweep_report import build_report
 
     print(build_report(given.folder))
     return 0

@@ -1,0 +1,1 @@
+"""What tables and reports are made from: paired estimates, and tables as HTML and LaTeX."""
