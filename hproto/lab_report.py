@@ -118,14 +118,15 @@ def class_accuracies(plan: Plan, predictions: pd.DataFrame) -> Table:
     """Each class's accuracy, from the lowest up, with its number in the order of the tree."""
     right = predictions["distance"].eq(0).groupby(predictions["true_class"])
     shares, sizes, drawn = right.mean(), right.size(), Counter(sample.name for sample in plan.drawn)
-    paths = [plan.tree.paths[label] for label in plan.tree.tree_order()]
+    names, paths = plan.tree.classes, plan.tree.paths
+    classes = [(names[label], paths[label][:-1]) for label in plan.tree.tree_order()]
     lines: list[Line] = [
         [
             Cell(name, aside=" > ".join(groups)),
             f"{100 * shares[name]:.0f}" if name in shares else "not scored",
             *map(str, (sizes.get(name, 0), drawn[name], place)),
         ]
-        for place, (*groups, name) in sorted(enumerate(paths, 1), key=lambda pair: shares.get(pair[1][-1], 2))
+        for place, (name, groups) in sorted(enumerate(classes, 1), key=lambda pair: shares.get(pair[1][0], 2))
     ]
     header = ["Class", "Accuracy (%)", "Held-out images", "Training images", "Place in tree order"]
     return Table("Accuracy for each class", header, [lines])

@@ -83,7 +83,9 @@ class Settings:
 
     dataset: str = _parameter("digits", text, "digits, cifar100, cub200, or a folder of images")
     taxonomy: str | None = _parameter(None, text, "a built-in name or a file; by default the dataset's own")
-    levels: str | None = _parameter(None, text, "that table's columns, such as order > family > species")
+    levels: str | None = _parameter(None, text, "a table's columns, such as order > family > species")
+    labels: str | None = _parameter(None, text, "a table with a row for each image; by default the folders")
+    occasions: str | None = _parameter(None, text, "its column whose equal values stay together in a split")
     recipe: str = _parameter("quick", choice(*RECIPES), _either(RECIPES))
     loss: str = _parameter("chps", _loss, _either([*LOSSES, "module:function"]))
     loss_options: str | None = _parameter(None, options, "keyword arguments for a function of your own")
@@ -167,8 +169,12 @@ class Settings:
             raise ValueError(
                 f"the {settings.recipe} recipe trains from scratch; use probe or quick with a backbone"
             )
-        if settings.levels and not taxonomy:
-            raise ValueError("levels names the columns of a taxonomy file, but no taxonomy is given")
+        if settings.levels and not taxonomy and not settings.labels:
+            raise ValueError("levels names the columns of a table, but no taxonomy is given, and no labels")
+        if settings.occasions and not settings.labels:
+            raise ValueError("occasions names a column of a label table; set labels to that table")
+        if settings.labels and dataset and dataset.read:
+            raise ValueError(f"{settings.dataset} has labels of its own; set dataset to the folder of images")
         if settings.loss_options and not is_own(settings.loss) and "loss" not in values:
             raise ValueError("loss_options is for a function of your own; name it as loss: module:function")
         for name in (name for name in values if PARAMETERS[name].metadata["tuned"] and is_own(settings.loss)):
@@ -223,12 +229,14 @@ class Settings:
     ) -> str:
         """What identifies a run. Defaults are left out of it, so that a new parameter reruns nothing.
 
-        A user's folder, tree and loss count by their content, whose hashes are given here, and not by path.
+        A user's folder, labels, tree and loss count by the hashes of their content, and not by path.
         """
         values = self.defining() | {
             "dataset": images_id or self.dataset,
             "taxonomy": tree_id or self.taxonomy,
-            "levels": None if tree_id else self.levels,
+            "levels": None if tree_id or (images_id and self.labels) else self.levels,
+            "labels": None if images_id else self.labels,
+            "occasions": None if images_id else self.occasions,
             "loss": loss_id or self.loss,
         }
         defaults = {

@@ -31,7 +31,7 @@ FLAG_WORDS = {
     "crop": ("not cropped", "cropped"),
 }
 # Every setting has one place: it picks the table, the paper's row, or the cell, or else it is a detail.
-SECTION = ("dataset", "taxonomy", "levels", "recipe", "evaluation")
+SECTION = ("dataset", "taxonomy", "levels", "labels", "occasions", "recipe", "evaluation")
 PAPER_ROW = ("loss", "gamma", "hierarchy")
 DETAILS = tuple(name for name in DEFINING if name not in (*SECTION, *PAPER_ROW, "shots", "seed"))
 
@@ -183,9 +183,14 @@ def _source(run: Row, name: str, content: str, rows: Sequence[Row]) -> str:
 
 def _title(run: Row, rows: Sequence[Row]) -> str:
     images, tree = _source(run, "dataset", "images_id", rows), _source(run, "taxonomy", "tree_id", rows)
+    images = ", ".join(
+        [str(images), *(f"{name} {run[name]}" for name in ("labels", "occasions") if run[name])]
+    )
     if tree is None:
-        return f"{images}, {'tree from its folders' if run.get('tree_id') else 'no taxonomy'}"
-    title = images if tree == images else f"{images}, taxonomy {tree}"
+        origin = "labels" if run["labels"] else "folders"
+        title = f"{images}, {f'tree from its {origin}' if run.get('tree_id') else 'no taxonomy'}"
+    else:
+        title = images if tree == images else f"{images}, taxonomy {tree}"
     return f"{title}, levels {run['levels']}" if run["levels"] else title
 
 
@@ -194,8 +199,8 @@ def sections(rows: Sequence[Row]) -> list[Section]:
     groups: dict[tuple[Any, ...], list[Row]] = defaultdict(list)
     for run in {run["run_id"]: run for run in rows}.values():
         sources = (
-            run.get("images_id") or run["dataset"],
-            run.get("tree_id") or (run["taxonomy"], run["levels"]),
+            run.get("images_id") or (run["dataset"], run["labels"], run["occasions"]),
+            run.get("tree_id") or (run["taxonomy"], None if run["labels"] else run["levels"]),
         )
         groups[*sources, run["recipe"], run["evaluation"]].append(run)
     tables = [_section(_title(runs[0], rows), runs) for runs in groups.values()]

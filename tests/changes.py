@@ -2,11 +2,14 @@
 
 BASE = {"dataset": "cub200", "hierarchy": "weak"}
 PRETRAINED = {"backbone": "resnet18"}
+TABLE = {"dataset": "flat", "labels": "labels.csv"}
 # The setting's new value, and what else has to be set for it to matter.
 CHANGES = {
     "dataset": ("cifar100", {}),
     "taxonomy": ("cub200-corrected", {}),
     "levels": ("order > species", {}),
+    "labels": ("revised.csv", TABLE),
+    "occasions": ("site", TABLE),
     "recipe": ("paper", {}),
     "loss": ("hps", {}),
     "loss_options": ("margin=2", {"loss": "mine:margin"}),

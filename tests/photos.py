@@ -24,3 +24,17 @@ def write_photos(folder, train=6, test=4):
                 )
     (folder / "tree.csv").write_text("group,class\n" + "".join(f"{tone},{name}\n" for tone, name in COLOURS))
     return {"dataset": folder / "photos", "taxonomy": folder / "tree.csv"}
+
+
+def write_flat_photos(folder):
+    """Write ``flat/``, with ``labels.csv`` and a ``revised.csv`` in which one photo has another class."""
+    random = np.random.default_rng(0)
+    (folder / "flat").mkdir()
+    rows = []
+    for number, ((tone, name), colour) in enumerate(list(COLOURS.items()) * 5):
+        pixels = random.normal(colour, 40, (16, 16, 3)).clip(0, 255)
+        Image.fromarray(pixels.astype(np.uint8)).save(folder / "flat" / f"{number}.png")
+        rows.append(f"{number}.png,{tone},{name},site {number // 4}\n")
+    table = "file,group,class,site\n" + "".join(rows)
+    (folder / "labels.csv").write_text(table)
+    (folder / "revised.csv").write_text(table.replace("warm,red", "cool,007", 1))

@@ -21,4 +21,6 @@ def restore(cell: str) -> str:
 def to_csv(table: pd.DataFrame) -> str:
     """The table as CSV text, without its index, and with every cell protected."""
     safe = table.astype(object).apply(lambda column: pd.Series(map(protect, column), column.index, object))
-    return safe.rename(columns=protect).to_csv(index=False, lineterminator="\n")
+    # A cell is quoted if it holds a character of the line ending, so rows are first ended with both.
+    text = safe.rename(columns=protect).to_csv(index=False, lineterminator="\r\n")
+    return re.sub(r'("[^"]*")|\r\n', lambda found: found[1] or "\n", text)

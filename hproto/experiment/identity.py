@@ -10,25 +10,60 @@ from hproto import taxonomy
 from hproto._support.hashing import digest
 from hproto._support.values import options, parse_options
 from hproto.backbones import has_layer_norm
-from hproto.images.datasets import BUILT_IN, DATASETS, Dataset, folder_names, load_dataset
+from hproto.images.datasets import BUILT_IN, DATASETS, Dataset, find_folder, folder_names, load_dataset
+from hproto.images.label_tables import LabelTable, read_label_table
+from hproto.images.labels import has_levels, label_names
 from hproto.losses import is_own
 from hproto.losses.own import Function, OwnFunction, own_function
 from hproto.recipes import LAYER_NORM_RATE
 from hproto.settings import Settings
 from hproto.taxonomy import Taxonomy, read_taxonomy
+from hproto.taxonomy.levels import UnknownLevels
+from hproto.taxonomy.nodes import by_name
 
 
 @dataclass(frozen=True)
 class Sources:
     """A run's images and tree. Each is read when it is first needed, and many runs can share them.
 
-    The first three attributes are those settings. Without ``remember``, nothing is added to the cache.
+    Build it with :meth:`of`.
+
+    Attributes:
+        dataset_name: The setting ``dataset``.
+        taxonomy_name: The setting ``taxonomy``.
+        levels: That setting.
+        labels_name: The setting ``labels``.
+        occasions: That setting.
+        remember: Whether to add to the cache.
+        hold_out: Whether to hold out test images from a folder that has no split of its own.
     """
 
     dataset_name: str
     taxonomy_name: str | None
     levels: str | None
+    labels_name: str | None = None
+    occasions: str | None = None
     remember: bool = True
+    hold_out: bool = True
+
+    @classmethod
+    def of(cls, settings: Settings, remember: bool = True, hold_out: bool = True) -> "Sources":
+        """The sources that these settings name. Runs that name the same get equal ones."""
+        names = (settings.dataset, settings.taxonomy, settings.levels, settings.labels, settings.occasions)
+        return cls(*names, remember=remember, hold_out=hold_out)
+
+    @cached_property
+    def label_table(self) -> LabelTable | None:
+        """The table of labels with each row's photo, if the run has one."""
+        if self.labels_name is None:
+            return None
+        return read_label_table(self.labels_name, find_folder(self.dataset_name))
+
+    @property
+    def _label_levels(self) -> str | None:
+        """``levels``, unless it is only for the taxonomy."""
+        table = self.label_table
+        return self.levels if table and (not self.taxonomy_name or has_levels(table, self.levels)) else None
 
     @cached_property
     def official_classes(self) -> list[str] | None:
@@ -41,20 +76,46 @@ class Sources:
     def _taxonomy(self) -> tuple[Taxonomy | None, list[str]]:
         if self.taxonomy_name is None:
             return None, []
-        names = self.official_classes or folder_names(self.dataset_name)
-        return read_taxonomy(self.taxonomy_name, self.levels, names)
+        if self.label_table is None:
+            names = self.official_classes or folder_names(self.dataset_name)
+            return read_taxonomy(self.taxonomy_name, self.levels, names)
+        names = label_names(self.label_table, self.levels)
+        if not self._label_levels:
+            return read_taxonomy(self.taxonomy_name, self.levels, names)
+        # The label table's levels are the taxonomy's too if it has them. One alone would leave no tree.
+        if ">" in self._label_levels:
+            try:
+                return read_taxonomy(self.taxonomy_name, self.levels, names)
+            except ValueError as error:
+                if not isinstance(error.__cause__, UnknownLevels):
+                    raise
+        return read_taxonomy(self.taxonomy_name, None, names)
 
     @cached_property
     def dataset(self) -> Dataset:
         """The images, listed and checked. A built-in dataset is downloaded if need be."""
-        given = self._taxonomy[0]
-        return load_dataset(self.dataset_name, given.classes if given else None, self.remember)
+        return load_dataset(
+            self.dataset_name,
+            self._taxonomy[0],
+            self.remember,
+            labels=self.label_table,
+            levels=self._label_levels,
+            occasions=self.occasions,
+            hold_out=self.hold_out,
+        )
 
     @cached_property
     def whole_tree(self) -> Taxonomy | None:
-        """The taxonomy's tree, or else that of nested folders. It may have classes that have no images."""
+        """The taxonomy's tree, or else that of the table or folders. Some classes may have no images."""
         given = self._taxonomy[0]
-        return given or (Taxonomy(self.dataset.paths) if self.dataset.paths else None)
+        if given is None:
+            return Taxonomy(self.dataset.paths) if self.dataset.paths else None
+        repeated = {name for name, paths in by_name(given.paths).items() if len(paths) > 1}
+        if not repeated or self.official_classes:
+            return given
+        # A class's name depends on its namesakes, so those that have no images are left out.
+        used = set(self.dataset.paths or ((name,) for name in self.classes))
+        return Taxonomy(tuple(path for path in given.paths if path[-1] not in repeated or path in used))
 
     @property
     def notes(self) -> list[str]:
@@ -81,7 +142,7 @@ class Sources:
 
     @cached_property
     def images_id(self) -> str | None:
-        """A hash of a user's folder, or None for a built-in dataset."""
+        """A hash of a user's images and their labels, or None for a built-in dataset."""
         return None if self.dataset_name in BUILT_IN else self.dataset.fingerprint()
 
     @cached_property
@@ -90,7 +151,8 @@ class Sources:
         if (self.taxonomy_name in taxonomy.BUILT_IN and not self.levels) or self.whole_tree is None:
             return None
         classes = set(self.official_classes or self.classes)
-        return digest(json.dumps([path for path in self.whole_tree.paths if path[-1] in classes]).encode())
+        named = zip(self.whole_tree.classes, self.whole_tree.paths, strict=True)
+        return digest(json.dumps([path for name, path in named if name in classes]).encode())
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ def make_plan(settings: Settings, own: OwnFunction | None = None, sources: Sourc
     Raises:
         ValueError: Naming the setting or file at fault.
     """
-    sources = sources or Sources(settings.dataset, settings.taxonomy, settings.levels)
+    sources = sources or Sources.of(settings)
     check_tree(settings, sources)
     tree, dataset = sources.tree_of(sources.classes), sources.dataset
     held_out, notes = held_out_images(sources, settings.shots, settings.seed, settings.evaluation)

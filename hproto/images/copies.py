@@ -9,6 +9,14 @@ from hproto.images.decoding import View, is_saved_again
 from hproto.images.samples import Sample, load_images
 
 THUMBNAIL = View(16, crop=None)
+SAME_FORMAT = {
+    ".jpeg": ".jpg",
+    ".jpe": ".jpg",
+    ".jfif": ".jpg",
+    ".tiff": ".tif",
+    ".heif": ".heic",
+    ".hif": ".heic",
+}
 NEAREST = 4  # How many of a JPEG's namesakes it is compared with at full size.
 
 
@@ -30,7 +38,8 @@ def link_up(links: Iterable[Iterable[str]]) -> Callable[[str], str]:
 def _copies(namesakes: list[Sample], remember: bool) -> Iterator[tuple[str, str]]:
     """The pairs that are one picture. Two photos can look alike, so in one format they must match closely."""
     files = [Path(str(sample.source)) for sample in namesakes]
-    if len(files) == 1 or (len({file.suffix for file in files}) == 1 and not namesakes[0].copy_key):
+    formats = [SAME_FORMAT.get(file.suffix.lower(), file.suffix.lower()) for file in files]
+    if len(files) == 1 or (len(set(formats)) == 1 and not namesakes[0].copy_key):
         return
     grey = load_images(namesakes, THUMBNAIL, remember).float().mean(dim=1).flatten(1)
     contrast = grey.std(dim=1)
@@ -39,7 +48,7 @@ def _copies(namesakes: list[Sample], remember: bool) -> Iterator[tuple[str, str]
         alike = (gaps <= 0.4 * contrast.maximum(contrast[one]) + 2).nonzero().flatten()
         for rank, other in enumerate(alike[gaps[alike].argsort(stable=True)].tolist()):
             pair = namesakes[one].picture, namesakes[other].picture
-            if file.suffix != files[other].suffix or (
+            if formats[one] != formats[other] or (
                 rank <= NEAREST and pair[0] != pair[1] and is_saved_again(str(file), str(files[other]))
             ):
                 yield pair

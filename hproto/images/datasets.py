@@ -1,7 +1,8 @@
 """Datasets by name or folder."""
 
+import os
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -9,11 +10,15 @@ import numpy as np
 
 from hproto._support.files import data_folder
 from hproto.images.archives import read_cifar100, read_cub200
-from hproto.images.folders import index_layout, read_folder
+from hproto.images.assembly import assemble
+from hproto.images.folders import index_layout, label_by_folders
+from hproto.images.label_tables import LabelTable, read_label_table
+from hproto.images.labels import label_by_table, unmatched_rows
 from hproto.images.layouts import read_layout
 from hproto.images.listing import list_folder
 from hproto.images.samples import Sample, index_array
 from hproto.images.splits import Dataset, hold_out
+from hproto.taxonomy import Taxonomy
 
 
 def find_folder(name: str) -> Path:
@@ -108,13 +113,38 @@ def folder_names(name: str) -> set[str]:
     return {folder.name for folder in list_folder(find_folder(name)).below() if folder.has_images}
 
 
-def load_dataset(name: str, classes: Collection[str] | None = None, remember: bool = True) -> Dataset:
-    """List a built-in dataset or a folder, and check that every image can be read.
+def load_dataset(
+    name: str,
+    classes: Taxonomy | Collection[str] | None = None,
+    remember: bool = True,
+    *,
+    labels: LabelTable | str | os.PathLike[str] | None = None,
+    levels: str | None = None,
+    occasions: str | None = None,
+    hold_out: bool = True,
+) -> Dataset:
+    """List a built-in dataset or a folder, and check that every labelled image can be read.
 
     Args:
         name: The ``dataset`` setting.
-        classes: The classes of the run's taxonomy, if it has one.
+        classes: The run's taxonomy, if it has one, or just the names of its classes.
         remember: Whether to add to the cache. A dry run does not.
+        labels: A table that labels the folder's images. Without one, the folders do.
+        levels: That table's columns with the labels, coarse to fine.
+        occasions: That table's column whose equal values stay on one side of a split.
+        hold_out: Whether to hold out test images from a folder that has no split of its own. If not, every
+            image with a class is a training image.
     """
-    read = DATASETS[name].read if name in DATASETS else None
-    return read(remember) if read else read_folder(find_folder(name), classes or (), remember)
+    if labels is None and (levels or occasions):
+        raise ValueError("levels and occasions name columns of a label table, but labels is not given")
+    if labels is None and name in DATASETS and (read := DATASETS[name].read):
+        return read(remember)
+    known = classes.paths if isinstance(classes, Taxonomy) else [(one,) for one in classes or ()]
+    if labels is None:
+        dataset = assemble(label_by_folders(read_layout(find_folder(name), known)), remember, hold_out)
+    else:
+        table = labels if isinstance(labels, LabelTable) else read_label_table(labels, find_folder(name))
+        dataset = assemble(label_by_table(table, levels, occasions, known), remember, hold_out)
+        dataset = replace(dataset, unmatched=tuple(unmatched_rows(table)))
+    is_tree = any(len(path) > 1 for path in dataset.paths or ())
+    return dataset if is_tree else replace(dataset, paths=None)

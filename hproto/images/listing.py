@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from hproto._support.names import clean_name
+from hproto._support.names import clean_name, count_some
 
 SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".ppm",
             ".pgm", ".avif", ".heic", ".heif", ".hif")  # fmt: skip
-CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r")
+CLUTTER = ("__macosx", "thumbs.db", "desktop.ini", "@eadir", "icon\r", "#recycle", "@recycle", "$recycle.bin",
+           "#snapshot", "@recently-snapshot", "system volume information", "lost+found")  # fmt: skip
 
 
 @dataclass(eq=False)
@@ -21,6 +22,7 @@ class Folder:
     images: list[Path] = field(default_factory=list)
     other_files: list[Path] = field(default_factory=list)
     subfolders: list["Folder"] = field(default_factory=list)
+    in_cloud: list[Path] = field(default_factory=list)  # The stubs of images that iCloud has not downloaded.
 
     @property
     def name(self) -> str:
@@ -37,10 +39,6 @@ class Folder:
         """Whether it has images, at any depth."""
         return bool(self.images or self.filled)
 
-    def unwrapped(self) -> "Folder":
-        """Itself or, if all its images are in one subfolder, the deepest folder that holds them all."""
-        return self.filled[0].unwrapped() if len(self.filled) == 1 and not self.images else self
-
     def below(self) -> Iterator["Folder"]:
         """The folders inside it, at any depth."""
         for folder in self.subfolders:
@@ -54,6 +52,11 @@ class Folder:
         """Its images, at any depth."""
         return [file for folder in self.walk() for file in folder.images]
 
+    def cloud_notes(self) -> list[str]:
+        """A note on the images, at any depth, that are only in iCloud."""
+        stubs = [file for folder in self.walk() for file in folder.in_cloud]
+        return count_some("photos that are only in iCloud are missing; download them first", stubs)
+
 
 def list_folder(path: Path, above: tuple[Path, ...] = ()) -> Folder:
     """Everything under ``path``, without hidden files and the system's clutter.
@@ -63,6 +66,9 @@ def list_folder(path: Path, above: tuple[Path, ...] = ()) -> Folder:
     folder, above = Folder(path), (*above, path.resolve())
     try:
         for entry in sorted(os.scandir(path), key=lambda entry: entry.name):
+            if entry.name.endswith(".icloud") and Path(entry.name).stem.lower().endswith(SUFFIXES):
+                folder.in_cloud.append(path / entry.name)
+                continue
             if entry.name.startswith(".") or entry.name.lower() in CLUTTER:
                 continue
             child = path / entry.name

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from statistics import median_low
 
 from hproto._support.hashing import digest
-from hproto.images.copies import link_up
 from hproto.images.samples import Sample
 
 VALIDATION_PER_CLASS = 50
@@ -21,10 +20,12 @@ class Dataset:
         test: The images to evaluate on.
         split: In words, where that division comes from.
         notes: What the user should know about how the images were read, for the run's record.
-        paths: Each class's path through nested folders, or None if the folders make no tree.
+        paths: Each class's path in the tree of the folders or the label table, or None if they make none.
         leaked: How many test images are not scored because they are also training images.
         grouped: The images that are known only to a group, each with that group's path in the tree.
         unlabelled: The files of the images that have no label.
+        unmatched: The file cells of a label table's rows that name no image.
+        by_occasion: Whether the occasions say more than the split shows, and so are part of the fingerprint.
     """
 
     train: list[Sample]
@@ -35,6 +36,8 @@ class Dataset:
     leaked: int = 0
     grouped: tuple[tuple[Sample, tuple[str, ...]], ...] = ()
     unlabelled: tuple[str, ...] = ()
+    unmatched: tuple[str, ...] = ()
+    by_occasion: bool = False
 
     @property
     def side(self) -> int:
@@ -43,7 +46,13 @@ class Dataset:
 
     def fingerprint(self) -> str:
         """A hash that changes with any image, label or the split, and not with file names or places."""
-        return digest(f"{fingerprint(self.train)} {fingerprint(self.test)}".encode())
+        parts = [fingerprint(self.train), fingerprint(self.test)]
+        grouped = [sample for sample, _ in self.grouped]
+        if grouped:
+            parts.append(f"grouped {fingerprint(grouped)}")
+        if self.by_occasion:
+            parts += sorted(f"{one.digest} {one.occasion}" for one in (*self.train, *self.test, *grouped))
+        return digest(" ".join(parts).encode())
 
 
 def fingerprint(samples: Iterable[Sample]) -> str:
@@ -59,28 +68,76 @@ def _shuffled_classes(samples: Iterable[Sample], salt: int | str) -> dict[str, l
     return dict(sorted(classes.items()))
 
 
-def hold_out(samples: list[Sample], one_in: int, subfolders: Iterable[Iterable[Sample]] = ()) -> Dataset:
+def _unit(sample: Sample) -> str:
+    """A key that an image shares with all that must stay on its side of a split."""
+    return sample.occasion or sample.picture
+
+
+def hold_out(samples: list[Sample], one_in: int) -> Dataset:
     """Keep about one in ``one_in`` of each class for testing.
 
-    Copies of an image stay on one side, and so do the images of each of the ``subfolders``. What belongs
+    Copies of an image stay on one side, and so do the images of an occasion. What belongs
     to two classes has no one right answer, so it is never tested on.
     """
-    group_of = link_up([sample.picture for sample in subfolder] for subfolder in subfolders)
-    labelled = {(group_of(sample.picture), sample.name) for sample in samples}
+    labelled = {(_unit(sample), sample.name) for sample in samples}
     class_counts = Counter(group for group, _ in labelled)
     train, test = [], []
     for members in _shuffled_classes(samples, "split 0").values():
-        sizes = Counter(map(group_of, dict.fromkeys(sample.picture for sample in members)))
+        sizes = Counter({sample.picture: _unit(sample) for sample in members}.values())
         candidates = [group for group in sizes if class_counts[group] == 1 and len(sizes) > 1]
         held, missing = set(), max(1, sizes.total() // one_in)
         for group in candidates:
             if sizes[group] <= 2 * missing:  # Holding it out leaves the count no further from its target.
                 held.add(group)
                 missing -= sizes[group]
-        held = held or set(sorted(candidates, key=lambda group: sizes[group])[:1])
-        test += [sample for sample in members if group_of(sample.picture) in held]
-        train += [sample for sample in members if group_of(sample.picture) not in held]
+        minor = [group for group in candidates if 2 * sizes[group] <= sizes.total()]
+        held = held or set(sorted(minor, key=lambda group: sizes[group])[:1])
+        test += [sample for sample in members if _unit(sample) in held]
+        train += [sample for sample in members if _unit(sample) not in held]
     return Dataset(train, test, f"stratified: 1 in {one_in} of each class held out, with split seed 0")
+
+
+def hold_out_occasions(samples: list[Sample], one_in: int) -> Dataset:
+    """Keep about one in ``one_in`` for testing, where an occasion such as a site may hold several classes.
+
+    An occasion is held out if that brings its classes nearer to their share, and leaves each of them at
+    least half of its images. One with a picture in two classes is never tested on.
+    """
+    ordered = [sample for members in _shuffled_classes(samples, "split 0").values() for sample in members]
+    labelled = {(sample.picture, sample.name): _unit(sample) for sample in ordered}
+    label_counts = Counter(picture for picture, _ in labelled)
+    doubtful = {unit for (picture, _), unit in labelled.items() if label_counts[picture] > 1}
+    totals = Counter(name for _, name in labelled)
+    sizes: dict[str, Counter[str]] = defaultdict(Counter)
+    for (_, name), unit in labelled.items():
+        sizes[unit][name] += 1
+    candidates = sorted(sizes.keys() - doubtful, key=lambda unit: digest(f"split 0 {unit}".encode()))
+    held: set[str] = set()
+    counts: Counter[str] = Counter()
+
+    def gain(name: str, more: int) -> float:
+        missing = max(1, totals[name] // one_in) - counts[name]
+        return (abs(missing) - abs(missing - more)) / totals[name]
+
+    def leaves_half(unit: str) -> bool:
+        return all(2 * (counts[name] + more) <= totals[name] for name, more in sizes[unit].items())
+
+    for unit in candidates:
+        if leaves_half(unit) and sum(gain(name, more) for name, more in sizes[unit].items()) >= 0:
+            held.add(unit)
+            counts += sizes[unit]
+    # Classes that are still untested get the smallest occasion that has them.
+    by_size = sorted(candidates, key=lambda unit: sizes[unit].total())
+    for unit in by_size:
+        if unit not in held and leaves_half(unit) and not all(counts[name] for name in sizes[unit]):
+            held.add(unit)
+            counts += sizes[unit]
+    # With two or three uneven sites, it has to be enough that every class keeps an image.
+    possible = [unit for unit in by_size if all(more < totals[name] for name, more in sizes[unit].items())]
+    held = held or set(possible[:1])
+    train = [sample for sample in ordered if _unit(sample) not in held]
+    test = [sample for sample in ordered if _unit(sample) in held]
+    return Dataset(train, test, f"about 1 in {one_in} of each class held out, with split seed 0")
 
 
 def draw(samples: Iterable[Sample], shots: int | str, seed: int) -> list[Sample]:

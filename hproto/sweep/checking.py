@@ -25,7 +25,9 @@ def check_runs(
     Returns:
         The distinct runs, and each note on their data or device, after the dataset's name or "device".
     """
-    shared_sources, own_loss, check_backbone = cache(Sources), cache(load_own_loss), cache(timm_config)
+    own_loss = cache(load_own_loss)
+    check_backbone = cache(timm_config)
+    shared: dict[Sources, Sources] = {}
     notes: dict[tuple[str, str], None] = {}
 
     @cache
@@ -39,7 +41,8 @@ def check_runs(
 
     runs: dict[str, Run] = {}
     for settings in grid:
-        sources = shared_sources(settings.dataset, settings.taxonomy, settings.levels, remember=not dry)
+        sources = Sources.of(settings, remember=not dry)
+        sources = shared.setdefault(sources, sources)  # An equal one may have read its files already.
         run = identify(settings, sources, own_loss(settings.loss, settings.loss_options))
         if run.run_id not in done:
             check_tree(settings, sources)

@@ -23,6 +23,7 @@ MAX_COMBINATIONS = 10_000
 PATHS: dict[str, tuple[Collection[str], Callable[[Path], bool]]] = {
     "dataset": (datasets.BUILT_IN, Path.is_dir),
     "taxonomy": (taxonomy.BUILT_IN, Path.is_file),
+    "labels": ((), Path.is_file),
     "loss": ((), Path.is_file),
 }
 OPTION = "loss_options."  # Before the name of each option in a mapping, so that their lists are crossed too.
@@ -118,7 +119,9 @@ def _settings(values: dict[str, str | None], located: Callable[[str, str], str])
         if (file := located("loss", str(source_file(module)))) != str(source_file(module)):
             loss = f"{file}:{function}"
     tree = settings.taxonomy and located("taxonomy", settings.taxonomy)
-    return replace(settings, dataset=located("dataset", settings.dataset), taxonomy=tree, loss=loss)
+    labels = settings.labels and located("labels", settings.labels)
+    dataset = located("dataset", settings.dataset)
+    return replace(settings, dataset=dataset, taxonomy=tree, labels=labels, loss=loss)
 
 
 def _expand(text: str, folder: Path) -> list[Settings]:

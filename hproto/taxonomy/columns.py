@@ -23,6 +23,7 @@ DASH = re.compile(r"[-–—?]+")
 NO_VALUE = re.compile(
     rf"NA|N/A|n/a|NULL|{DASH.pattern}"
 )  # What programs and people write in place of a blank.
+QUOTED = re.compile(r"'.+'|\".+\"|‘.+’|“.+”")
 CATCH_ALL = re.compile(r"(?i)others?$|misc|unknown")  # Names that any group may have below it.
 
 
@@ -63,6 +64,18 @@ class Column:
             if is_second_parent and not (CATCH_ALL.match(name) or NO_VALUE.fullmatch(name)):
                 shared.setdefault(name, (parents[name], parent))
         return shared
+
+    def cuts_across(self, upper: "Column") -> bool:
+        """Whether half of its names, or the names of most rows, stand under several names of ``upper``."""
+        shared = self.shared_names(upper)
+        shared_rows = sum(cell in shared for cell in self.cells)
+        return bool(shared) and (2 * len(shared) >= self.size or 2 * shared_rows > len(self.cells))
+
+    def unquoted(self) -> "Column":
+        """Itself, or its names without their quotes if every one has them, as MATLAB leaves them."""
+        if self.values and all(map(QUOTED.fullmatch, self.values)):
+            return Column(self.heading, tuple(cell[1:-1].strip() for cell in self.cells))
+        return self
 
     def other_path_mark(self) -> str:
         """The mark other than ``>``, if any, that seems to join levels, as in ``animal/bird/owl``."""

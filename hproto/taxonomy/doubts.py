@@ -30,10 +30,7 @@ def _pair_doubt(upper: Column, lower: Column, last: Column, among_ranks: bool) -
     subdivides = lower.divides(upper)
     if shared := lower.shared_names(upper):
         # Known headings may have the odd name under two parents. Most names or rows so are a cross-table.
-        shared_rows = sum(cell in shared for cell in lower.cells)
-        wholesale = 2 * len(shared) >= lower.size or 2 * shared_rows > len(lower.cells)
-        # A class in two places is refused later, with both places.
-        excused = last.kind == "class" if lower is last else not wholesale
+        excused = not lower.cuts_across(upper) and (lower is not last or last.kind == "class")
         if not (headings_known and subdivides and excused):
             name, (one, other) = next(iter(shared.items()))
             example = f"{name!r} stands under both {one!r} and {other!r}"

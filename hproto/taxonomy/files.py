@@ -3,15 +3,17 @@
 import io
 import re
 import zipfile
+from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from hproto._support.names import clean_name, loose_name
+from hproto._support.names import clean_name, garbled_word, loose_name
 from hproto._support.text import decode_text
 from hproto.taxonomy.columns import PATH_MARK, Column
 from hproto.taxonomy.edges import Edges, edge_paths
+from hproto.taxonomy.levels import UnknownLevels
 from hproto.taxonomy.limits import MAX_BYTES, Names, check_table_size
 from hproto.taxonomy.nested import NESTED, nested_tree
 from hproto.taxonomy.tables import TITLE_ROWS, Table, known_header, table_paths
@@ -19,6 +21,7 @@ from hproto.taxonomy.tables import TITLE_ROWS, Table, known_header, table_paths
 SEPARATORS = {".csv": ",;\t|", ".tsv": "\t;,|", ".txt": "\t"}
 COMMENT = re.compile(r"#(?!\d|[0-9a-fA-F]{6}$|N/A|[A-Z/0]+[!?])")  # Not #1, a colour or a formula's error.
 NOT_A_NAME = re.compile(r"|.*\n.*|#N/A|#[A-Z/0]+[!?].*|```.*|[〃\"']+|ditto", re.DOTALL)
+NOT_TEXT = re.compile(r"#VALUE! in [A-Z]+\d+ \((.*)\)")  # A workbook's date or decimal, and its value.
 
 
 def _table(cells: list[list[str]]) -> Table:
@@ -52,10 +55,12 @@ def _shown(cell: Any, written: Any) -> str:
         return f"{cell.value:0{len(zeros[0])}.{len(zeros[1])}f}"
     if type(cell.value) is str or (type(cell.value) is int and cell.number_format in ("General", "@")):
         return str(cell.value)
-    return "" if written.value is None else f"#VALUE! in {cell.coordinate}"
+    if written.value is None:
+        return ""
+    return f"#VALUE! in {cell.coordinate}" + ("" if cell.value is None else f" ({cell.value})")
 
 
-def _workbook(file: Path, notes: list[str]) -> Table:
+def _workbook(file: Path, notes: list[str], owner: str = "taxonomy") -> Table:
     """The first visible sheet with two or more columns, or else the first that is not empty."""
     import openpyxl  # Only here, so that a machine that only trains can do without it.
 
@@ -69,7 +74,7 @@ def _workbook(file: Path, notes: list[str]) -> Table:
     sheets = [s for s in values if s.sheet_state == "visible" and (s.dimensions != "A1:A1" or s["A1"].value)]
     sheet = max(sheets, key=lambda sheet: sheet.max_column > sheet.min_column, default=values.active)
     if len(sheets) > 1:
-        notes.append(f"of the taxonomy's sheets, only {sheet.title!r} is read")
+        notes.append(f"of the {owner}'s sheets, only {sheet.title!r} is read")
     check_table_size(sheet.max_row, sheet.max_column)
     cells = [list(map(_shown, *row)) for row in zip(sheet.rows, formulas[sheet.title].rows, strict=False)]
     for left, top, _, bottom in (area.bounds for area in sheet.merged_cells):
@@ -100,11 +105,18 @@ def _table_or_pairs(table: Table, wanted: list[str]) -> Table | Edges:
     return list(zip(firsts, seconds, seconds, strict=True))
 
 
-def _check_names(paths: list[Names], levels_given: bool) -> None:
-    """Refuse the slips that would still make a tree, but not the one meant."""
+def check_typed(paths: Collection[Names]) -> None:
+    """Refuse a name that cannot be what the user typed."""
     if slip := next((" > ".join(path) for path in paths if any(map(NOT_A_NAME.fullmatch, path))), None):
         cause = "is empty, holds a line break, or is a stray mark, a failed formula, a date or a decimal"
         raise ValueError(f"a name in {slip[:200]!r} {cause}. Type the name as text, on one line")
+    if word := garbled_word(name for path in paths for name in path):
+        raise ValueError(f"the name {word!r} is garbled, as in a file of another encoding; save it as UTF-8")
+
+
+def _check_names(paths: list[Names], levels_given: bool) -> None:
+    """Refuse the slips that would still make a tree, but not the one meant."""
+    check_typed(paths)
     if paths and len(paths[-1]) == 1 and re.match(r"(?i)(grand )?(total|sum)\b|.*: ", paths[-1][0]):
         raise ValueError(f"the last row, {paths[-1][0]!r}, may be no class; delete it, or move it up")
     parents = dict.fromkeys(path[:-1] for path in paths)
@@ -119,20 +131,57 @@ def _check_names(paths: list[Names], levels_given: bool) -> None:
         raise ValueError(f"{linked[0]!r} is both a group and a class. {advice}")
 
 
-def read_paths(file: Path, wanted: list[str], names: set[str], notes: list[str]) -> list[Names]:
-    """The path of each class in a file, in its order. ``wanted`` has the loose names of any given levels."""
-    if (suffix := file.suffix.lower()) not in (suffixes := (*SEPARATORS, ".xlsx", *NESTED)):
-        raise ValueError(f"a taxonomy file ends in one of {', '.join(suffixes)}")
+def _check_file(file: Path, what: str, suffixes: Collection[str]) -> None:
+    if file.suffix.lower() not in suffixes:
+        raise ValueError(f"a {what} ends in one of {', '.join(suffixes)}")
     if (size := file.stat().st_size) > MAX_BYTES:
         raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}")
+
+
+def _text(file: Path) -> str:
+    return re.sub(r"\r\n?", "\n", decode_text(file.read_bytes())).rstrip()
+
+
+def read_table(file: Path, notes: list[str]) -> Table:
+    """The rows of a table of labels, in any of the formats that a taxonomy's table may have."""
+    _check_file(file, "table of labels", (*SEPARATORS, ".xlsx"))
+    suffix = file.suffix.lower()
+    if suffix == ".xlsx":
+        return _workbook(file, notes, "label table")
+    return _delimited(_text(file), SEPARATORS[".tsv" if suffix == ".txt" else suffix])
+
+
+def _frame_cell(value: Any) -> str:
+    """A DataFrame's cell as text. pandas holds whole numbers as decimals in a column that has blanks."""
+    if pd.isna(value) is True:
+        return ""
+    return clean_name(str(int(value) if isinstance(value, float) and value.is_integer() else value))
+
+
+def frame_paths(frame: pd.DataFrame, wanted: list[str], names: set[str], notes: list[str]) -> list[Names]:
+    """The path of each class in a DataFrame. A named index counts as a column."""
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index()
+    check_table_size(len(frame) + 1, len(frame.columns))
+    rows = [frame.columns, *frame.itertuples(index=False, name=None)]
+    table = {number: list(map(_frame_cell, row)) for number, row in enumerate(rows)}
+    paths = table_paths({n: row for n, row in table.items() if any(row) or not n}, wanted, names, notes)
+    _check_names(paths, bool(wanted))
+    return paths
+
+
+def read_paths(file: Path, wanted: list[str], names: set[str], notes: list[str]) -> list[Names]:
+    """The path of each class in a file, in its order. ``wanted`` has the loose names of any given levels."""
+    _check_file(file, "taxonomy file", (*SEPARATORS, ".xlsx", *NESTED))
+    suffix = file.suffix.lower()
     if suffix == ".xlsx":
         tree: Table | Edges = _workbook(file, notes)
     else:
-        text = re.sub(r"\r\n?", "\n", decode_text(file.read_bytes())).rstrip()
+        text = _text(file)
         tree = nested_tree(text, suffix) if suffix in NESTED else _delimited(text, SEPARATORS[suffix])
         tree = _table_or_pairs(tree, wanted) if suffix == ".txt" and isinstance(tree, dict) else tree
     if wanted and not isinstance(tree, dict):
-        raise ValueError("levels names the columns of a table, but this is not a table; leave levels out")
+        raise UnknownLevels("levels names the columns of a table, but this is not a table; leave levels out")
     paths = table_paths(tree, wanted, names, notes) if isinstance(tree, dict) else edge_paths(tree)
     _check_names(paths, bool(wanted))
     return paths

@@ -8,6 +8,24 @@ from hproto.taxonomy.columns import ASIDES, LEVELS, PATH_MARK, Column
 from hproto.taxonomy.doubts import are_twins, doubt, is_outline
 
 
+class UnknownLevels(ValueError):
+    """``levels`` names columns that the file does not have."""
+
+
+def split_levels(levels: str | None) -> list[str]:
+    """The loose names of the headings in a value of ``levels``."""
+    return [loose_name(heading) for heading in levels.split(">")] if levels else []
+
+
+def named_columns(columns: list[Column], wanted: list[str]) -> list[Column]:
+    """The columns whose headings have these loose names, in that order."""
+    named = [column for heading in wanted for column in columns if loose_name(column.heading) == heading]
+    if [loose_name(column.heading) for column in dict.fromkeys(named)] != wanted:
+        headings = ", ".join(column.heading for column in columns)
+        raise UnknownLevels(f"levels must name columns, each once, with > between them. They are {headings}")
+    return named
+
+
 def without_asides(columns: list[Column]) -> list[Column]:
     """The columns that may be levels: not remarks, row numbers, ids of names, or the ends of paths."""
     first, last, rows = columns[0], columns[-1], len(columns[0].cells)
@@ -64,6 +82,15 @@ def _legibility(column: Column) -> tuple[bool, bool, bool]:
     return not column.is_numeric, not {"en", "eng", "english"}.isdisjoint(words), not has_language_code
 
 
+def _nests(lower: Column, upper: Column, classes: Column) -> bool:
+    """Whether a column may be the level below ``upper``. The odd name may stand under two parents."""
+    if not lower.shared_names(upper):
+        return True
+    if lower is classes:
+        return upper.kind == "group" and not lower.cuts_across(upper)
+    return not lower.cuts_across(upper) and not classes.cuts_across(upper)
+
+
 def _suggestion(levels: list[Column], classes: Column | None) -> str:
     """A value for ``levels``: the classes, and the columns that nest above them."""
     if not classes:
@@ -81,7 +108,7 @@ def _suggestion(levels: list[Column], classes: Column | None) -> str:
         else:
             repeats = any(map(column.mirrors, [*groups, classes]))
         longer = sorted([*groups, column], key=lambda column: column.size)
-        nests = not any(lower.shared_names(upper) for upper, lower in pairwise([*longer, classes]))
+        nests = all(_nests(lower, upper, classes) for upper, lower in pairwise([*longer, classes]))
         if nests and not repeats:
             groups = longer
     return " > ".join(column.heading for column in [*groups, classes])

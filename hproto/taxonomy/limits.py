@@ -21,6 +21,10 @@ def check_tree_size(entries: int, depth: int) -> None:
 
 def check_table_size(rows: int, columns: int) -> None:
     """Refuse a table that is too long or too wide. Its header is not an entry."""
-    check_tree_size(rows - 1, 0)
+    if rows - 1 > MAX_ENTRIES:
+        raise ValueError(
+            f"it is too long; the limit is {MAX_LISTED:,} classes, and {MAX_ENTRIES:,} rows in a table. "
+            "Keep only the rows that you have photos for"
+        )
     if columns > MAX_COLUMNS or rows * columns > MAX_CELLS:
         raise ValueError(f"it is too large; the limits are {MAX_COLUMNS:,} columns and {MAX_CELLS:,} cells")

@@ -7,8 +7,9 @@ from itertools import compress
 from hproto._support.names import loose_name
 from hproto.taxonomy.columns import DASH, KINDS, NO_VALUE, PATH_MARK, Column
 from hproto.taxonomy.edges import Edges, edge_paths
-from hproto.taxonomy.levels import find_levels, naming_column, without_asides
+from hproto.taxonomy.levels import find_levels, named_columns, naming_column, without_asides
 from hproto.taxonomy.limits import Names
+from hproto.taxonomy.nodes import groups_of
 
 TITLE_ROWS = 10
 Table = dict[int, list[str]]  # Rows of one length, by their numbers. Row 0, if there is one, is the header.
@@ -138,15 +139,20 @@ def _filled_rows(levels: list[Column]) -> Iterator[list[str]]:
 
 def table_paths(table: Table, wanted: list[str], names: set[str], notes: list[str]) -> list[Names]:
     """The path of each class in a table of levels, or of nodes and their parents."""
-    columns = _without_fillers(_columns(table, set(wanted), notes), names)
-    kept = [column for heading in wanted for column in columns if loose_name(column.heading) == heading]
-    if [loose_name(column.heading) for column in dict.fromkeys(kept)] != wanted:
-        headings = ", ".join(column.heading for column in columns)
-        raise ValueError(f"levels must name columns, each once, with > between them. They are {headings}")
-    kept = kept or without_asides(columns)
+    columns = _columns(table, set(wanted), notes)
+    columns = [column if column.values & names else column.unquoted() for column in columns]
+    columns = _without_fillers(columns, names)
+    kept = named_columns(columns, wanted) or without_asides(columns)
     parent = max(filter(_is_parent, columns), key=lambda column: column.words != "pid", default=None)
     ranked = sum(bool(column.rank) for column in columns) > 2
-    if parent and not ranked and len(wanted) < 2 and (edges := _edges(parent, columns, kept, names)):
+    has_lineage = any(column.has_paths for column in kept)  # A parent column beside it adds nothing.
+    if (
+        parent
+        and not ranked
+        and not has_lineage
+        and len(wanted) < 2
+        and (edges := _edges(parent, columns, kept, names))
+    ):
         return edge_paths(edges)
     levels = kept if wanted else find_levels(columns, kept, names, notes)
     _check_placeholders(levels, names)
@@ -154,5 +160,5 @@ def table_paths(table: Table, wanted: list[str], names: set[str], notes: list[st
         tuple(name for cell in row for name in ([cell] if cell in names else PATH_MARK.split(cell)))
         for row in _filled_rows(levels)
     )
-    groups = {path[:end] for path in {path[:-1] for path in paths} for end in range(1, len(path) + 1)}
+    groups = groups_of(paths)
     return [path for path in paths if path not in groups]

@@ -9,12 +9,15 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import pandas as pd
 import torch
 from torch import Tensor
 
-from hproto._support.names import loose_name, nearest_name
-from hproto.taxonomy.files import read_paths
+from hproto._support.names import nearest_name
+from hproto.taxonomy.files import frame_paths, read_paths
+from hproto.taxonomy.levels import split_levels
 from hproto.taxonomy.limits import MAX_CLASSES, MAX_DEPTH, MAX_LISTED, TOO_DEEP
+from hproto.taxonomy.nodes import class_names, groups_of, namesake_notes
 
 FACTS = Path(__file__).parents[1] / "facts"
 BUILT_IN = ("cifar100", "cub200", "cub200-corrected", "digits")
@@ -25,7 +28,7 @@ KITTIWAKE = ("Charadriiformes", "Laridae", "084.Red_legged_Kittiwake")
 class Taxonomy:
     """A class tree, held as the path of names from below the root down to each class.
 
-    A group is its whole path, so one name under two parents makes two groups.
+    A node is its whole path, so one name under two parents makes two groups, or two classes.
 
     Attributes:
         paths: One path a class, in label order, such as ``("animal", "fish", "trout")``.
@@ -45,20 +48,21 @@ class Taxonomy:
             raise ValueError(TOO_DEEP)
         name, count = Counter(self.classes).most_common(1)[0]
         if count > 1:
-            places = " and ".join([" > ".join(path) for path in self.paths if path[-1] == name][:5])
-            raise ValueError(f"the class {name!r} stands in more than one place: {places}; keep one")
-        parents = {path[:-1] for path in self.paths}
-        groups = {path[:level] for path in parents for level in range(1, len(path) + 1)}
+            leaf = self.paths[self.classes.index(name)][-1]
+            raise ValueError(
+                f"the class {leaf!r} stands in more than one place, each written {name}; keep one"
+            )
+        groups = groups_of(self.paths)
         for path in self.paths:
             if path in groups:
                 raise ValueError(f"{' > '.join(path)} is both a class and a group of other classes")
 
     @classmethod
-    def load(cls, source: str | os.PathLike[str], levels: str | None = None) -> Taxonomy:
+    def load(cls, source: str | os.PathLike[str] | pd.DataFrame, levels: str | None = None) -> Taxonomy:
         """Read ``cifar100``, ``cub200``, ``cub200-corrected``, ``digits`` or a taxonomy file.
 
         Args:
-            source: A built-in name or a path.
+            source: A built-in name, a path, or a pandas DataFrame, which is read as a table.
             levels: A table's columns, coarse to fine, such as ``"order > family > species"``.
 
         Raises:
@@ -71,8 +75,11 @@ class Taxonomy:
 
     @property
     def classes(self) -> list[str]:
-        """The names of the K leaves, in label order."""
-        return [path[-1] for path in self.paths]
+        """The names of the K leaves, in label order.
+
+        Classes that share a name are known by their whole paths, such as ``Apple > healthy``.
+        """
+        return class_names(self.paths)
 
     @property
     def depth(self) -> int:
@@ -108,11 +115,13 @@ class Taxonomy:
 
     def select(self, names: Iterable[str]) -> Taxonomy:
         """The tree of these classes, in this order, with their distances unchanged."""
-        by_name = {path[-1]: path for path in self.paths}
+        by_name = dict(zip(self.classes, self.paths, strict=True))
         names = list(names)
         if missing := [name for name in names if name not in by_name]:
             name, *others = missing
-            if members := [path[-1] for path in self.paths if name in path]:
+            if namesakes := [full for full, path in by_name.items() if path[-1] == name]:
+                problem = f"{name!r} stands in more than one place; write {' or '.join(namesakes[:5])}"
+            elif members := [full for full, path in by_name.items() if name in path]:
                 problem = f"{name!r} is a group, not a class: it holds {', '.join(members[:5])}"
             else:
                 problem = f"the tree has no class {name!r}; the nearest is {nearest_name(name, by_name)!r}"
@@ -133,7 +142,9 @@ def _with_kittiwake_among_gulls(tree: Taxonomy) -> Taxonomy:
 
 
 def read_taxonomy(
-    source: str | os.PathLike[str], levels: str | None = None, names: Collection[str] | None = None
+    source: str | os.PathLike[str] | pd.DataFrame,
+    levels: str | None = None,
+    names: Collection[str] | None = None,
 ) -> tuple[Taxonomy, list[str]]:
     """A run's tree, and notes for its record on how the file was read.
 
@@ -141,14 +152,21 @@ def read_taxonomy(
     classes come from the column that holds them.
     """
     notes: list[str] = []
+    wanted = split_levels(levels)
+    if isinstance(source, pd.DataFrame):
+        try:
+            tree = Taxonomy(tuple(frame_paths(source, wanted, set(names or ()), notes)))
+        except ValueError as error:
+            raise ValueError(f"the taxonomy's DataFrame: {error}") from error
+        return tree, notes + namesake_notes(tree.paths)
     if source == "cub200-corrected":
         published, notes = read_taxonomy("cub200", levels, names)
         return _with_kittiwake_among_gulls(published), notes
     file = FACTS / f"{source}_taxonomy.csv" if source in BUILT_IN else Path(source).expanduser()
     if not file.is_file():
         raise ValueError(f"taxonomy {str(source)!r} is neither a file nor one of {', '.join(BUILT_IN)}")
-    wanted = [loose_name(heading) for heading in levels.split(">")] if levels else []
     try:
-        return Taxonomy(tuple(read_paths(file, wanted, set(names or ()), notes))), notes
+        tree = Taxonomy(tuple(read_paths(file, wanted, set(names or ()), notes)))
     except (OSError, ValueError) as error:
         raise ValueError(f"{source if source in BUILT_IN else file}: {error}") from error
+    return tree, notes + namesake_notes(tree.paths)

@@ -214,10 +214,10 @@ def test_folder_names_are_listed_without_opening_an_image():
     assert folder_names("digits") == set()
 
 
-def test_images_beside_folders_need_a_taxonomy_to_say_which_is_the_class():
+def test_a_taxonomy_says_whether_a_folder_with_images_and_folders_is_a_class():
     photos("photos", **{"bird": 2, "bird/owl": 5, "bird/wren": 5, "cat": 5})
     with pytest.raises(ValueError, match="photos/bird holds both images and folders.*name it in a taxonomy"):
-        load_dataset("photos")
+        load_dataset("photos", ["cat", "dog"])
     coarse, fine = load_dataset("photos", ["bird", "cat"]), load_dataset("photos", ["owl", "wren", "cat"])
     assert (counts(coarse.train + coarse.test), coarse.paths, coarse.notes) == (
         {"bird": 12, "cat": 5},

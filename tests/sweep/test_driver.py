@@ -10,6 +10,7 @@ import nbformat
 import pandas as pd
 import pytest
 from changes import BASE, CHANGES, before_and_after
+from photos import write_flat_photos
 from PIL import Image
 from sweeping import GRID, SWEEP, table, write_study
 
@@ -113,6 +114,7 @@ def test_a_clone_with_only_the_table_needs_no_data_for_finished_runs(command):
 
 def test_any_changed_setting_makes_a_new_run_and_the_machine_does_not(command):
     Path("mine.py").write_text("def margin(embeddings, labels, prototypes, margin=1): ...")
+    write_flat_photos(Path())
     groups = [BASE | {"device": "cpu", "threads": 1, "precision": "float32"}]
     Path("grid.yml").write_text(json.dumps(groups + [before_and_after(name)[1] for name in CHANGES]))
     Path("out").mkdir()

@@ -268,8 +268,6 @@ REFUSED = {
     "one class.csv": ("group,class\nmammal,cat", r"at least two classes.*'cat'"),
     "one class.yml": ("mammal: [cat]", r"at least two classes.*'cat'"),
     "empty.yml": ("", "at least two classes"),
-    "two places.csv": (CSV + "plant,tree,cat", "animal > mammal > cat and plant > tree > cat"),
-    "two places.json": ('{"a": ["x", "y"], "b": ["x"]}', "a > x and b > x"),
     "reversed.csv": (table([("l1", "l2", "l3"), *(path[::-1] for path in PATHS)]), '"l3 > l2 > l1"'),
     "reversed, short.csv": (
         "class,group,kingdom\ncat,mammal,animal\nowl,animal\nrock",

@@ -49,23 +49,28 @@ def _file_content(sample: Sample) -> bytes:
     return buffer.getvalue()
 
 
+def _entry(sample: Sample) -> list[Any]:
+    """A sample in the manifest: all but its source."""
+    return [sample.name, sample.digest, sample.side, sample.bits, sample.copy_key, sample.occasion]
+
+
 def _pack_sources(runs: list[Run], images: dict[str, Sample]) -> dict[str, Any]:
     """The manifest's entry for runs that share a dataset and a tree. Their images are added to ``images``."""
-    first = runs[0].settings
-    sources = Sources(first.dataset, first.taxonomy, first.levels)
+    sources = Sources.of(runs[0].settings)
     dataset, used, draw_ids = sources.dataset, set(), {}
     for shots, seed, evaluation in {(r.settings.shots, r.settings.seed, r.settings.evaluation) for r in runs}:
         drawn = draw(dataset.train, shots, seed)
         used |= {sample.digest for sample in (*drawn, *held_out_images(sources, shots, seed, evaluation)[0])}
         draw_ids[shots, seed] = fingerprint(drawn)
     train, test = ([one for one in part if one.digest in used] for part in (dataset.train, dataset.test))
-    images |= {sample.digest: sample for sample in (*train, *test)}
+    images |= {sample.digest: sample for sample in (*train, *test, *(one for one, _ in dataset.grouped))}
     return {
         "runs": [
             {"run": asdict(run), "draw_id": draw_ids[run.settings.shots, run.settings.seed]} for run in runs
         ],
-        "train": [[one.name, one.digest, one.side, one.bits, one.copy_key] for one in train],
-        "test": [[one.name, one.digest, one.side, one.bits, one.copy_key] for one in test],
+        "train": list(map(_entry, train)),
+        "test": list(map(_entry, test)),
+        "grouped": [[_entry(one), group] for one, group in dataset.grouped],
         "dataset": {"split": dataset.split, "leaked": dataset.leaked, "whole_side": dataset.side},
         "notes": list(dataset.notes),
         "tree": sources.whole_tree.paths if sources.whole_tree else None,
@@ -85,7 +90,7 @@ def write_pack(grid: Path, study: Path, file: Path, limit: float) -> tuple[int, 
         raise ValueError(f"{study} already holds every run of {grid}")
     groups = defaultdict(list)
     for run in runs:
-        groups[run.settings.dataset, run.settings.taxonomy, run.settings.levels].append(run)
+        groups[Sources.of(run.settings)].append(run)
     images: dict[str, Sample] = {}
     entries = [_pack_sources(group, images) for group in groups.values()]
     with atomic(file) as partial:
@@ -130,18 +135,23 @@ class PackedRun:
     group: dict[str, Any]
     folder: Path
 
+    def _sample(self, entry: list[Any]) -> Sample:
+        name, key, *rest = entry
+        return Sample(str(self.folder / key), name, key, *rest)
+
     def sources(self) -> Sources:
         """Its images and tree, with all that would be read from their files already filled in."""
         settings, group = self.run.settings, self.group
-        train, test = (
-            [Sample(str(self.folder / key), name, key, *rest) for name, key, *rest in group[part]]
-            for part in ("train", "test")
-        )
+        train, test = (list(map(self._sample, group[part])) for part in ("train", "test"))
+        grouped = tuple((self._sample(entry), tuple(path)) for entry, path in group["grouped"])
         tree = Taxonomy(group["tree"]) if group["tree"] else None
-        sources = Sources(settings.dataset, settings.taxonomy, settings.levels)
+        sources = Sources.of(settings)
         vars(sources).update(
-            dataset=_PartOfDataset(train, test, notes=tuple(group["notes"]), **group["dataset"]),
+            dataset=_PartOfDataset(
+                train, test, notes=tuple(group["notes"]), grouped=grouped, **group["dataset"]
+            ),
             _taxonomy=(tree, group["tree_notes"]),
+            whole_tree=tree,
             images_id=self.run.images_id,
             tree_id=self.run.tree_id,
         )
