@@ -8,7 +8,7 @@ from hproto._support.version import __version__ as __version__
 if TYPE_CHECKING:
     from hproto.decisions import hedged_answers, least_cost
     from hproto.experiment.models import load_model
-    from hproto.experiment.prediction import predict
+    from hproto.experiment.prediction import Predictor, predict
     from hproto.experiment.steps import Experiment, run
     from hproto.losses.chps import contrastive_loss
     from hproto.losses.hbl import busemann_loss
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from hproto.losses.hxe import hxe_loss
     from hproto.losses.soft import soft_label_loss
     from hproto.metrics import hierarchical_cost, mistake_severity
+    from hproto.photos.fitting import fit
+    from hproto.probe.classifier import ProbeClassifier
     from hproto.prototypes import distortion_loss, learn_prototypes, uniform_loss
     from hproto.scores import cosines
     from hproto.settings import Settings
@@ -23,12 +25,15 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Experiment",
+    "Predictor",
+    "ProbeClassifier",
     "Settings",
     "Taxonomy",
     "busemann_loss",
     "contrastive_loss",
     "cosines",
     "distortion_loss",
+    "fit",
     "hedged_answers",
     "hierarchical_cost",
     "hps_loss",
@@ -43,22 +48,34 @@ __all__ = [
     "uniform_loss",
 ]
 
-# Searched in this order, so that the mathematics is found without importing the rest.
-_MODULES = (
-    *("taxonomy", "scores", "prototypes", "decisions", "metrics"),
-    *("losses.chps", "losses.hps", "losses.hbl", "losses.soft", "losses.hxe"),
-    *("settings", "experiment.steps", "experiment.prediction"),
-)
+# Each module's public names.
+_MODULES = {
+    "taxonomy": ("Taxonomy",),
+    "scores": ("cosines",),
+    "prototypes": ("distortion_loss", "learn_prototypes", "uniform_loss"),
+    "decisions": ("hedged_answers", "least_cost"),
+    "metrics": ("hierarchical_cost", "mistake_severity"),
+    "losses.chps": ("contrastive_loss",),
+    "losses.hps": ("hps_loss",),
+    "losses.hbl": ("busemann_loss",),
+    "losses.soft": ("soft_label_loss",),
+    "losses.hxe": ("hxe_loss",),
+    "probe.classifier": ("ProbeClassifier",),
+    "settings": ("Settings",),
+    "experiment.steps": ("Experiment", "run"),
+    "experiment.models": ("load_model",),
+    "experiment.prediction": ("Predictor", "predict"),
+    "photos.fitting": ("fit",),
+}
 
 
 def __getattr__(name: str) -> Any:
     """Import a public name at its first use, so that ``hproto --help`` does not wait for PyTorch."""
     if name in _MODULES:
         return import_module(f"hproto.{name}")
-    if name in __all__:
-        for module in map(__getattr__, _MODULES):
-            if hasattr(module, name):
-                return globals().setdefault(name, getattr(module, name))
+    for module, names in _MODULES.items():
+        if name in names:
+            return globals().setdefault(name, getattr(import_module(f"hproto.{module}"), name))
     raise AttributeError(f"module 'hproto' has no attribute {name!r}")
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -65,7 +66,8 @@ class Hedges:
 
         An answer is right if it is the true class or a group above it. So an empty one, the root, is right.
         """
-        answers, classes = self.answers(confidence), set(self.tree.paths)
+        answers = self.answers(confidence)
+        classes = set(self.tree.paths)
         truths = (self.tree.paths[label] for label in labels.tolist())
         counts = {
             "right": sum(
@@ -77,8 +79,52 @@ class Hedges:
         return {name: 100 * count / len(answers) for name, count in counts.items()}
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What a model makes of N images. Only a calibrated one gives the last three parts.
+
+    Attributes:
+        scores: N × K.
+        probabilities: N × K.
+        familiar: N flags, for whether an image is like the training images.
+        novelty: N values, which are higher for images of classes that the model has not seen.
+        new: N flags, for whether an image is probably of such a class.
+    """
+
+    scores: Tensor
+    probabilities: Tensor
+    familiar: Tensor | None = None
+    novelty: Tensor | None = None
+    new: Tensor | None = None
+
+    def cpu(self) -> "Verdict":
+        """The same on the CPU."""
+        return Verdict(**{name: part.cpu() for name, part in vars(self).items() if part is not None})
+
+    def split(self, size: int) -> list["Verdict"]:
+        """The verdicts on batches of this many of the images."""
+        parts = {name: part.split(size) for name, part in vars(self).items() if part is not None}
+        return [
+            Verdict(**dict(zip(parts, batch, strict=True))) for batch in zip(*parts.values(), strict=True)
+        ]
+
+    def hedges(self, tree: Taxonomy) -> Hedges:
+        """Its answers. An unfamiliar image has none, and a new one's is at most a group."""
+        ancestors = tree.ancestors()
+        probabilities, nodes = likeliest_nodes(self.probabilities, ancestors)
+        if self.new is not None:
+            ended = (
+                torch.tensor([len(path) for path in tree.paths]) <= torch.arange(1, tree.depth + 1)[:, None]
+            )
+            is_class = torch.zeros_like(ended).scatter_(1, ancestors, ended).gather(1, nodes.T).T
+            probabilities[self.new[:, None] & is_class] = -1
+        if self.familiar is not None:
+            probabilities[~self.familiar] = -1
+        return Hedges(tree, probabilities.cummin(dim=1).values, nodes)
+
+
 def hedged_answers(
-    probabilities: Tensor, taxonomy: Taxonomy, confidence: float = CONFIDENCE
+    probabilities: Tensor | np.ndarray, taxonomy: Taxonomy, confidence: float = CONFIDENCE
 ) -> list[tuple[str, ...]]:
     """For each row, the path to the deepest node whose classes together reach the confidence.
 
@@ -86,8 +132,14 @@ def hedged_answers(
     before a group, and the likelier before the less likely.
 
     Args:
-        probabilities: N × K.
+        probabilities: N × K, as a tensor or an array.
         taxonomy: The tree of the K classes.
         confidence: From 0 to 1.
     """
-    return Hedges(taxonomy, *likeliest_nodes(probabilities, taxonomy.ancestors())).answers(confidence)
+    values = probabilities if isinstance(probabilities, Tensor) else torch.from_numpy(np.array(probabilities))
+    if values.shape[1:] != (len(taxonomy.paths),):
+        raise ValueError(
+            f"probabilities has the shape {tuple(values.shape)}; give a row for each image, and a column for "
+            f"each of the tree's {len(taxonomy.paths):,} classes"
+        )
+    return Hedges(taxonomy, *likeliest_nodes(values, taxonomy.ancestors())).answers(confidence)

@@ -9,7 +9,7 @@ from typing import Literal
 import torch
 from torch import Tensor
 
-from hproto.decisions import Hedges
+from hproto.decisions import CONFIDENCE, Hedges
 from hproto.prototypes import distortion_loss, uniform_loss
 from hproto.scores import cosines, surviving
 
@@ -44,6 +44,11 @@ def accuracy(ranked: Tensor, labels: Tensor) -> float:
     return 100 * int((ranked.reshape(len(labels), -1) == labels[:, None]).sum()) / len(labels)
 
 
+def class_mean_accuracy(predicted: Tensor, labels: Tensor) -> float:
+    """The mean of the accuracies of the classes that occur, in percent."""
+    return 100 * float((labels.bincount((predicted == labels).double()) / labels.bincount()).nanmean())
+
+
 def level_accuracies(predicted: Tensor, labels: Tensor, ancestors: Tensor) -> list[float]:
     """The percentage of predictions in the right group at each level of ``Taxonomy.ancestors()``."""
     return [accuracy(nodes[predicted], nodes[labels]) for nodes in ancestors]
@@ -65,6 +70,13 @@ def calibration_error(probability: Tensor, predicted: Tensor, labels: Tensor) ->
 
 def _answer_share(name: str, hedges: Hedges, labels: Tensor) -> float:
     return hedges.shares(labels)[name]
+
+
+def given_answers_right(hedges: Hedges, labels: Tensor, confidence: float = CONFIDENCE) -> float | None:
+    """The percentage of right answers among those that are not empty, or None if all are."""
+    shares = hedges.shares(labels, confidence)
+    given = 100 - shares["empty"]
+    return min(100, 100 * (shares["right"] - shares["empty"]) / given) if given else None
 
 
 def pruning_by_distance(
@@ -172,7 +184,7 @@ class Metric:
 
     label: str
     better: Literal["higher", "lower"]
-    compute: Callable[..., Tensor | float]
+    compute: Callable[..., Tensor | float | None]
     inputs: tuple[str, ...]
     reported: bool = False
 
@@ -183,6 +195,9 @@ METRICS = {
     "accuracy": Metric("accuracy (%)", "higher", accuracy, ("predicted", "labels"), reported=True),
     "hierarchical_cost": Metric(
         "hierarchical cost (edges)", "lower", hierarchical_cost, ("predicted", *_ON_TREE), reported=True
+    ),
+    "class_mean_accuracy": Metric(
+        "mean accuracy of the classes (%)", "higher", class_mean_accuracy, ("predicted", "labels")
     ),
     "top5_accuracy": Metric("top-5 accuracy (%)", "higher", accuracy, ("ranked", "labels")),
     "mistake_severity": Metric(
@@ -196,7 +211,10 @@ METRICS = {
     "calibration_error": Metric(
         "calibration error", "lower", calibration_error, ("probability", "predicted", "labels")
     ),
-    "answers_right": Metric("answers that are right (%)", "higher", partial(_answer_share, "right"), _HEDGED),
+    "answers_right": Metric(
+        "answers that are right or empty (%)", "higher", partial(_answer_share, "right"), _HEDGED
+    ),
+    "given_answers_right": Metric("given answers that are right (%)", "higher", given_answers_right, _HEDGED),
     "answers_exact": Metric(
         "answers that name a class (%)", "higher", partial(_answer_share, "exact"), _HEDGED
     ),
@@ -210,8 +228,9 @@ METRICS = {
 def measure(outcome: Outcome) -> dict[str, float]:
     """Every metric whose inputs the outcome has."""
     inputs = {name: [getattr(outcome, part) for part in metric.inputs] for name, metric in METRICS.items()}
-    return {
-        name: float(METRICS[name].compute(*parts))
+    values = {
+        name: METRICS[name].compute(*parts)
         for name, parts in inputs.items()
         if all(part is not None for part in parts)
     }
+    return {name: float(value) for name, value in values.items() if value is not None}

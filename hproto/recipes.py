@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from hproto.backbones import TIMM, timm_config
+from hproto.backbones import TIMM, Architecture, architecture_of, timm_config
 from hproto.images import View
 from hproto.losses import loss_entry
 
@@ -18,6 +18,9 @@ LARGEST_THUMBNAIL = 48
 WARM_UP = 0.1
 GENTLE_AREA = 0.8
 PROBE_BACKBONE = "vit_small_patch16_224.augreg_in21k"
+# The probe's values of the setting ``loss``, and whether each aims at prototypes.
+PROBE_HEADS = {"ridge": True, "logistic": False, "means": False}
+DINOV2_SIZE = 224  # Its own 518 pixels take six times as long.
 # For fine-tuning a network with layer norm, such as a transformer, which the usual rate would unsettle.
 LAYER_NORM_RATE = 3e-4
 # The keys under which a record holds these fields.
@@ -57,6 +60,8 @@ class Augmentation:
 class Recipe:
     """Everything about training that the loss and the data do not decide.
 
+    A probe trains nothing, so its recipe has only a network and its input.
+
     Attributes:
         network: A name in ``networks.bodies.BODIES``, or ``timm/`` and a model's name. Or names in
             ``networks.stems.STEMS``, joined by ``+``, for the small network behind those stems.
@@ -80,17 +85,18 @@ class Recipe:
         mirror_scores: Predict from the mean of the scores of an image and its mirror image.
         widths: Those of the three stages, where the network is one of our small ones.
         members: For an ensemble, the recipe of each network. The other fields are then the first one's.
+        architecture: How to build a timm model that is named by a repository or a folder.
     """
 
     network: str
     view: View
     normalisation: tuple[tuple[float, ...], tuple[float, ...]]
-    augmentation: Augmentation
-    optimizer: str
-    learning_rate: float
-    weight_decay: float
-    epochs: int
-    batch_size: int
+    augmentation: Augmentation = Augmentation()
+    optimizer: str = ""
+    learning_rate: float = 0.0
+    weight_decay: float = 0.0
+    epochs: int = 0
+    batch_size: int = 0
     milestones: tuple[float, ...] = ()
     milestone_factor: float = 1.0
     muon_learning_rate: float = 0.0
@@ -102,6 +108,7 @@ class Recipe:
     mirror_scores: bool = False
     widths: tuple[int, ...] = (32, 96, 192)
     members: tuple["Recipe", ...] = ()
+    architecture: Architecture = None
 
     @property
     def networks(self) -> tuple["Recipe", ...]:
@@ -152,7 +159,8 @@ class Recipe:
 
         Muon's learning rate keeps its ratio to the other, and the shift its ratio to the image's size.
         """
-        size, rate = image_size or self.view.size, learning_rate or self.learning_rate
+        size = image_size or self.view.size
+        rate = learning_rate or self.learning_rate
         shift = self.augmentation.shift and max(1, self.augmentation.shift * size // self.view.size)
         areas = self.augmentation.areas
         if areas and not crop:  # What tells the classes apart may lie at the edges.
@@ -167,7 +175,8 @@ class Recipe:
             mirror_scores=self.mirror_scores and mirror,
             epochs=epochs or self.epochs,
             learning_rate=rate,
-            muon_learning_rate=self.muon_learning_rate * (rate / self.learning_rate),
+            muon_learning_rate=self.muon_learning_rate
+            and self.muon_learning_rate * (rate / self.learning_rate),
             batch_size=batch_size or self.batch_size,
             members=tuple(member.adjusted(*shared) for member in self.members),
         )
@@ -271,16 +280,25 @@ def ensemble_recipe(loss: str, side: int) -> Recipe:
     return replace(strong, members=(strong, *others))
 
 
-def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
-    """The ``quick`` recipe for a pretrained model, with that model's own preprocessing."""
-    config = timm_config(name)
-    size = config.input_size[-1]
+def pretrained_network(name: str) -> Recipe:
+    """A timm model with its own preprocessing, and no training."""
+    architecture = architecture_of(name)
+    config = timm_config(name, architecture)
     crop = min(config.crop_pct, 1.0) if config.crop_mode != "squash" else None
-    recipe = Recipe(
+    return Recipe(
         network=TIMM + name,
-        view=View(size, crop, config.interpolation),
+        view=View(config.input_size[-1], crop, config.interpolation),
         normalisation=(tuple(config.mean), tuple(config.std)),
-        augmentation=Augmentation(shift=size // 14, reflect=True, mirror=True),
+        architecture=architecture,
+    )
+
+
+def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
+    """The ``quick`` recipe for a pretrained model."""
+    network = pretrained_network(name)
+    recipe = replace(
+        network,
+        augmentation=Augmentation(shift=network.view.size // 14, reflect=True, mirror=True),
         optimizer="adamw",
         learning_rate=1e-3,
         weight_decay=0.05,
@@ -289,16 +307,14 @@ def backbone_recipe(name: str, loss: str, frozen: bool) -> Recipe:
         output_scale=0.03 if loss_entry(loss).outputs == "hyperbolic" else 1.0,
         label_smoothing=0.1,
     )
-    if loss_entry(loss).solve:  # A probe has no use for the fields that describe training.
-        return replace(recipe, augmentation=Augmentation(), optimizer="none", epochs=1, label_smoothing=0.0)
     if frozen:
         return replace(recipe, augmentation=Augmentation(), learning_rate=3e-3, epochs=50, dropout=0.5)
     return recipe
 
 
 def probe_recipe(loss: str, side: int) -> Recipe:
-    """A head that is solved for, on the frozen features of the default backbone."""
-    return backbone_recipe(PROBE_BACKBONE, loss, frozen=True)
+    """The probe's default network, which stays frozen."""
+    return pretrained_network(PROBE_BACKBONE)
 
 
 @dataclass(frozen=True)
@@ -311,7 +327,6 @@ class RecipeEntry:
         crops: Whether it can cut an image to its central square.
         weakening: The default of that setting, for the built-in taxonomies on which it has its own.
         defaults: Other settings whose default it changes.
-        fitted: Whether its head is solved for on frozen features, and nothing is trained.
     """
 
     build: Callable[[str, int], Recipe]
@@ -319,7 +334,6 @@ class RecipeEntry:
     crops: bool = True
     weakening: Mapping[str, float] = field(default_factory=dict)
     defaults: Mapping[str, str] = field(default_factory=dict)
-    fitted: bool = False
 
 
 RECIPES = {
@@ -330,7 +344,6 @@ RECIPES = {
     "probe": RecipeEntry(
         probe_recipe,
         takes_backbone=True,
-        defaults={"backbone": PROBE_BACKBONE, "hierarchy": "frame"},
-        fitted=True,
+        defaults={"backbone": PROBE_BACKBONE, "hierarchy": "frame", "features": "auto"},
     ),
 }

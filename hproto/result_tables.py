@@ -9,7 +9,7 @@ from textwrap import shorten
 import pandas as pd
 
 from hproto._support.spreadsheets import to_csv
-from hproto.losses import is_own, loss_entry
+from hproto.losses import is_own
 from hproto.metrics import METRICS
 from hproto.reporting.estimates import Estimate
 from hproto.reporting.markup import Cell, Table
@@ -17,6 +17,7 @@ from hproto.results.columns import CONTENT_IDS, NOTES
 from hproto.results.rows import NOTE_SEPARATOR, Row, notes_of
 from hproto.settings import DEFINING
 from hproto.summaries import (
+    LOSS_LABELS,
     PAPER_REPEATS,
     PAPER_TABLES,
     REPORTED,
@@ -186,7 +187,7 @@ def names_table(sections: Sequence[Section]) -> Table:
         losses |= dict.fromkeys(("chps", "hps", "hbl", "ce"))
     used = {run["hierarchy"] for run in runs}
     groups = [
-        [[loss_entry(name).label, text] for name, text in LOSS_MEANINGS.items() if name in losses],
+        [[LOSS_LABELS[name], text] for name, text in LOSS_MEANINGS.items() if name in losses],
         [["module:function", "A loss of your own."]] if any(map(is_own, losses)) else [],
         [[name, text] for name, text in HIERARCHY_MEANINGS.items() if name in used],
     ]

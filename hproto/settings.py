@@ -12,13 +12,13 @@ from hproto._support.hashing import digest
 from hproto._support.names import nearest_name
 from hproto._support.values import Reader, choice, flag, is_empty, number, options, real, text, whole
 from hproto.images.datasets import DATASETS
-from hproto.losses import ALL_LOSSES, FITTED, LOSSES, is_own, loss_entry
+from hproto.losses import LOSSES, is_own, loss_entry
 from hproto.losses.own import PASSED
 from hproto.prototypes import DISTANCES, PLACEMENTS, WEAKENING
-from hproto.recipes import RECIPES
+from hproto.recipes import PROBE_HEADS, RECIPES
 
 # What these two losses become under the probe, so that the default and a grid across recipes both work.
-FITTED_COUNTERPARTS = {"chps": "ridge", "ce": "logistic"}
+PROBE_COUNTERPARTS = {"chps": "ridge", "ce": "logistic"}
 
 
 def _gamma(value: Any) -> float | str:
@@ -33,8 +33,8 @@ def _loss(value: Any) -> str:
     name = str(value).strip()
     if name.startswith(PASSED) or re.fullmatch(r".+:\w+", name):
         return name
-    if name.lower() not in ALL_LOSSES:
-        raise ValueError(f"choose from {', '.join(ALL_LOSSES)}, or name a function as module:function")
+    if name.lower() not in (known := [*LOSSES, *PROBE_HEADS]):
+        raise ValueError(f"choose from {', '.join(known)}, or name a function as module:function")
     return name.lower()
 
 
@@ -124,6 +124,9 @@ class Settings:
     shuffle_tree: bool | None = _parameter(False, flag, "deal the prototypes to the classes at random")
     backbone: str | None = _parameter(None, text, "a pretrained timm model; the probe has a default")
     frozen: bool | None = _parameter(False, flag, "train only the head on that backbone")
+    features: str | None = _parameter(
+        "last", choice("auto", "last"), "what the probe sees: auto, the default, or last", varies=True
+    )
     evaluation: str = _parameter(
         "test", choice("test", "validation", val="validation"), "test, or validation for tuning"
     )
@@ -150,16 +153,16 @@ class Settings:
         }
         recipe = RECIPES[values.get("recipe", cls.recipe)]
         values = {**recipe.defaults, **values}
-        if recipe.fitted:
-            loss = values.get("loss", cls.loss)
-            values |= {"loss": FITTED_COUNTERPARTS.get(loss, loss), "frozen": True}
         settings = cls(**values)
-        if recipe.fitted and settings.loss not in FITTED:
+        if settings.is_probe:
+            values |= {"loss": PROBE_COUNTERPARTS.get(settings.loss, settings.loss), "frozen": True}
+            settings = cls(**values)
+        if settings.is_probe and settings.loss not in PROBE_HEADS:
             raise ValueError(
-                f"the {settings.recipe} recipe trains nothing, so its loss is {_either(FITTED)}, not "
+                f"the {settings.recipe} recipe trains nothing, so its loss is {_either(PROBE_HEADS)}, not "
                 f"{settings.loss}; to train a head on frozen features, use quick with backbone and frozen"
             )
-        if settings.loss in FITTED and not recipe.fitted:
+        if settings.loss in PROBE_HEADS and not settings.is_probe:
             raise ValueError(
                 f"loss {settings.loss} is solved for on frozen features; use it with recipe probe"
             )
@@ -186,7 +189,7 @@ class Settings:
             "taxonomy": taxonomy,
             "weakening": recipe.weakening.get(taxonomy or "", WEAKENING),
             "mirror": bool(dataset and dataset.mirror),
-            "crop": bool(dataset),
+            "crop": None if settings.is_probe and settings.features == "auto" else bool(dataset),
         }
         resolved: dict[str, Any] = defaults | values | dict.fromkeys(settings._ignored())
         return replace(settings, **resolved)
@@ -195,20 +198,30 @@ class Settings:
     def from_stored(cls, stored: Mapping[str, Any]) -> Settings:
         """The settings of a record or a table's row. What it lacks means what the first release did."""
         present = {name: value for name, value in stored.items() if not is_empty(value)}
-        return cls.parse(_unstated(str(present.get("dataset", cls.dataset))) | present)
+        is_auto = str(present.get("features")).lower() == "auto"
+        return cls.parse(_unstated(str(present.get("dataset", cls.dataset)), is_auto) | present)
+
+    @property
+    def is_probe(self) -> bool:
+        """Whether the run solves for a head on frozen features, and trains nothing."""
+        return self.recipe == "probe"
 
     def _ignored(self) -> list[str]:
-        loss = loss_entry(self.loss)
-        placement = PLACEMENTS[str(self.hierarchy)] if loss.head == "fixed" else None
+        loss = None if self.is_probe else loss_entry(self.loss)
+        is_placed = loss.head == "fixed" if loss else PROBE_HEADS[self.loss]
+        placement = PLACEMENTS[str(self.hierarchy)] if is_placed else None
         frozen = bool(self.backbone and self.frozen)
         used = {name: False for entry in LOSSES.values() for name in entry.parameters}
         used |= {name: False for entry in PLACEMENTS.values() for name in entry.parameters}
-        used |= dict.fromkeys([*loss.parameters, *(placement.parameters if placement else ())], True)
+        used |= dict.fromkeys(
+            (name for entry in (loss, placement) if entry for name in entry.parameters), True
+        )
         used |= {
             "loss_options": is_own(self.loss),
             "hierarchy": placement is not None,
-            "dim": loss.head != "linear" and not loss.solve,
-            **dict.fromkeys(("epochs", "learning_rate", "batch_size"), not loss.solve),
+            "dim": bool(loss and loss.head != "linear"),
+            **dict.fromkeys(("epochs", "learning_rate", "batch_size"), not self.is_probe),
+            "features": self.is_probe,
             "shuffle_tree": bool(placement and placement.needs_tree),
             "frozen": self.backbone is not None,
             "mirror": not frozen,
@@ -242,7 +255,7 @@ class Settings:
         defaults = {
             name: None if entry.metadata["tuned"] else entry.default for name, entry in PARAMETERS.items()
         }
-        defaults |= _unstated(self.dataset)
+        defaults |= _unstated(self.dataset, self.features == "auto")
         changed = {name: value for name, value in values.items() if value not in (None, defaults[name])}
         return digest(json.dumps(changed, sort_keys=True).encode())[:12]
 
@@ -261,9 +274,13 @@ RUNTIME = tuple(name for name, parameter in PARAMETERS.items() if parameter.meta
 DEFINING = tuple(name for name in PARAMETERS if name not in RUNTIME)
 
 
-def _unstated(dataset: str) -> dict[str, bool]:
+def _unstated(dataset: str, features_are_auto: bool) -> dict[str, Any]:
     """What a stored run that does not state these settings did. Folders were mirrored and cropped too."""
-    return {"mirror": DATASETS[dataset].mirror if dataset in DATASETS else True, "crop": True}
+    return {
+        "mirror": DATASETS[dataset].mirror if dataset in DATASETS else True,
+        "crop": None if features_are_auto else True,
+        "features": "last",
+    }
 
 
 def read_value(name: str, value: Any) -> Any:

@@ -12,7 +12,7 @@ from typing import Any
 
 import pandas as pd
 
-from hproto.losses import ALL_LOSSES, is_own
+from hproto.losses import LOSSES, is_own
 from hproto.metrics import METRICS
 from hproto.prototypes import PLACEMENTS
 from hproto.reporting.estimates import Estimate, cell_mean, estimate, paired_values
@@ -24,6 +24,12 @@ Shots = int | str
 REPORTED = [name for name, metric in METRICS.items() if metric.reported]
 PAPER_TABLES = {"cifar100": "Table 1 (CIFAR-100)", "cub200": "Table 2 (CUB-200-2011)"}
 PAPER_REPEATS = 5
+# In the order of the tables' rows.
+LOSS_LABELS = {name: entry.label for name, entry in LOSSES.items()} | {
+    "ridge": "ridge",
+    "logistic": "logistic regression",
+    "means": "nearest mean",
+}
 FLAG_WORDS = {
     "frozen": ("fine-tuned", "frozen"),
     "shuffle_tree": ("", "shuffled tree"),
@@ -127,7 +133,7 @@ def method_of(run: Row, details: Iterable[str] | None = None) -> Method:
     loss = (
         re.split(r"[/\\]", run["loss"])[-1].replace(".py:", ":")
         if is_own(run["loss"])
-        else ALL_LOSSES[run["loss"]].label
+        else LOSS_LABELS[run["loss"]]
     )
     variant = [run["hierarchy"], *(_words(name, run[name]) for name in DETAILS if name in named)]
     settings = (run.get("loss_id") or run["loss"], *(run[name] for name in (*PAPER_ROW[1:], *DETAILS)))
@@ -139,7 +145,7 @@ def method_of(run: Row, details: Iterable[str] | None = None) -> Method:
 def _paper_order(run: Row) -> tuple[Any, ...]:
     gamma, hierarchy = run["gamma"], run["hierarchy"]
     return (
-        list(ALL_LOSSES).index(run["loss"]) if run["loss"] in ALL_LOSSES else len(ALL_LOSSES),
+        list(LOSS_LABELS).index(run["loss"]) if run["loss"] in LOSS_LABELS else len(LOSS_LABELS),
         run["loss"],
         (gamma != "1/K", isinstance(gamma, str), float(str(gamma or 0).removesuffix("/K"))),
         list(PLACEMENTS).index(hierarchy) if hierarchy else 0,

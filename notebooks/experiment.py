@@ -12,11 +12,11 @@
 #     name: python3
 # ---
 
-# %% [markdown] tags=["not-in-report"]
+# %% [markdown]
 # # One experiment
 #
 # This notebook trains one network and stores its record. Every cell of the paper's tables is this notebook
-# with other parameters, and so is `hproto fit`. An executed copy is that run's lab report.
+# with other parameters. An executed copy is that run's lab report.
 #
 # ```bash
 # papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 -p shots 10
@@ -77,7 +77,8 @@ from hproto.settings import notebook_settings
 figures.use_style()
 experiment = hproto.Experiment(notebook_settings(globals()))
 settings, plan = experiment.settings, experiment.plan
-progress, is_probe = partial(print, flush=True), settings.recipe == "probe"
+progress = partial(print, flush=True)
+is_probe = settings.is_probe
 
 print(", ".join(f"{name} {value}" for name, value in settings.defining().items() if value is not None))
 print(f"The network starts {'pretrained' if settings.backbone else 'from scratch'}.")
@@ -134,7 +135,7 @@ else:
 # A network that was interrupted before goes on from its last checkpoint. A probe has no epochs: it computes
 # the features of the images that it has not seen yet, and solves for its head.
 
-# %% tags=["scroll-output", "not-in-report"]
+# %% tags=["scroll-output"]
 history = experiment.train(progress)
 
 # %%
@@ -144,7 +145,9 @@ if is_probe:
         f"The penalty is {fitted['penalty']:.3g}, and the scale of the probabilities {fitted['scale']:.3g}."
     )
     if count := fitted["left_out"]:
-        print(f"Of {count:,} training images, each left out in turn, {fitted['accuracy']:.1f}% are right.")
+        print(
+            f"Of {count:,} training images, each left out with its scene, {fitted['accuracy']:.1f}% are right."
+        )
 
 # %%
 if not is_probe:
@@ -155,13 +158,13 @@ if not is_probe:
 # The run's history, measured on the training images.
 # <!-- alt: Training loss, training accuracy and surviving prototypes against the epoch. -->
 
-# %% [markdown] tags=["report-start"]
+# %% [markdown]
 # ## The worst mistakes
 #
 # The held-out images are used once, after training. These mistakes are the farthest off in the tree and,
 # among those, the surest. Look here for wrong labels too.
 
-# %% tags=["not-in-report"]
+# %%
 ranked, labels = experiment.evaluate(progress)
 predictions = experiment.held_out_table()
 
@@ -199,7 +202,7 @@ plt.show()
 #
 # A probe states a probability for its prediction. It also gives an *answer*: the deepest group or class of
 # the tree that reaches a confidence of your choice. An answer is right if it is the true class or lies above
-# it, so an empty one is never wrong. Other recipes are not calibrated, and have nothing to show here.
+# it. Other recipes are not calibrated, and have nothing to show here.
 
 # %%
 if is_probe:
@@ -225,9 +228,14 @@ if is_probe:
 # The run's folder gets `weights.pt`, every held-out prediction in `held_out.csv` and, last of all,
 # `result.json`. Level 1 is the coarsest level of the tree.
 
-# %% tags=["report-summary"]
+# %%
 record = experiment.finish(experiment.measure(ranked, labels))
-print(*lab_report.findings(record), *(f"Note: {note}" for note in record["notes"]), sep="\n")
+print(
+    *lab_report.findings(record),
+    *lab_report.chosen_features(record),
+    *(f"Note: {note}" for note in record["notes"]),
+    sep="\n",
+)
 
 # %%
 print(f"Run {record['run_id']} trained in {record['seconds']:.1f} s on {record['hardware']}.")

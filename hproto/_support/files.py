@@ -5,6 +5,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 
 def user_folder() -> Path:
@@ -33,3 +34,15 @@ def atomic(target: Path, durable: bool = True) -> Iterator[Path]:
         partial.replace(target)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_writable(file: Path) -> None:
+    """Refuse a file that could not be written, before the work that would fill it. Nothing is created."""
+    folder = next(place for place in file.absolute().parents if place.exists())
+    try:
+        if file.exists():
+            file.open("r+b").close()
+        TemporaryFile(dir=folder).close()
+    except OSError as error:
+        advice = "close it if it is open in another program, or give another place"
+        raise ValueError(f"cannot write {file} ({error.strerror}); {advice}") from error

@@ -1,10 +1,14 @@
-"""CSV in which users' text stays text when a spreadsheet opens it."""
+"""Tables in which users' text stays text when a spreadsheet opens it."""
 
 import re
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from hproto._support.files import atomic
+
+NOT_IN_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 FORMULA = re.compile(r"'*(?![+-]?\d+(\.\d+)?\Z)[=+\-@\t\r]")
 
 
@@ -24,3 +28,25 @@ def to_csv(table: pd.DataFrame) -> str:
     # A cell is quoted if it holds a character of the line ending, so rows are first ended with both.
     text = safe.rename(columns=protect).to_csv(index=False, lineterminator="\r\n")
     return re.sub(r'("[^"]*")|\r\n', lambda found: found[1] or "\n", text)
+
+
+def _write_workbook(table: pd.DataFrame, file: Path) -> None:
+    from openpyxl import Workbook
+
+    book = Workbook()
+    sheet = book.active
+    for row in (table.columns, *table.itertuples(index=False)):
+        sheet.append([NOT_IN_XML.sub("\ufffd", cell) if isinstance(cell, str) else cell for cell in row])
+    for cell in (cell for row in sheet.rows for cell in row if isinstance(cell.value, str)):
+        cell.data_type = "s"  # Otherwise, text that starts with = is stored as a formula.
+    sheet.freeze_panes = "A2"
+    book.save(file)
+
+
+def write_table(table: pd.DataFrame, file: Path) -> None:
+    """Write an ``.xlsx`` workbook, or a CSV with the byte-order mark by which Excel knows UTF-8."""
+    with atomic(file) as partial:
+        if file.suffix.lower() == ".xlsx":
+            _write_workbook(table, partial)
+        else:
+            partial.write_bytes(to_csv(table).encode("utf-8-sig", errors="surrogateescape"))

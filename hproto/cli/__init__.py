@@ -1,18 +1,16 @@
 """The ``hproto`` command. Each command imports what it needs, so that help does not wait for it."""
 
 import argparse
+import io
 import os
-import shlex
-import subprocess
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
-
-from tqdm import tqdm
 
 from hproto._support.files import atomic
 from hproto._support.version import __version__
+from hproto.cli import photos
+from hproto.cli.arguments import LEVELS_HELP, path, say
 
 INTERRUPTED = 130
 
@@ -27,41 +25,14 @@ A grid is a YAML file of the experiment notebook's parameters. Its lists are cro
   seed: [0, 1, 2]
 
 Finished runs are skipped, so the same command goes on after any interruption."""
-LEVELS_HELP = "a table's columns, coarse to fine, such as 'order > family > species'"
 REPORT_HELP = "The tables are also written as DIR/report/table.tex and DIR/report/table.csv."
 PROTOTYPES_HELP = """\
 The file has a header, and then a row per class: name, x0, x1, ... Each row is a unit vector.
 
   hproto prototypes cifar100 --hierarchy weak --dim 64 --out prototypes.csv"""
-FIT_HELP = """\
-PHOTOS has a folder for each class. Folders around those are the class tree, unless
---taxonomy gives one; it also works with none. A fifth of each class is held out to measure
-accuracy, unless PHOTOS has train/ and test/. The first fit downloads a pretrained network.
-
-  hproto fit photos --taxonomy tree.xlsx --out model
-  hproto predict model new_photos > predictions.csv"""
-PREDICT_HELP = """\
-The columns are path, class, score and tree_path. The score is the cosine to the class's
-prototype or, if the loss has no fixed prototypes, the class's probability.
-
-A model from hproto fit adds three more:
-  probability  that the class is right
-  answer       the deepest group or class that reaches the confidence, or empty if none does
-  familiar     False if the image is unlike the training photos; then trust no other column
-
-  hproto predict model new_photos > predictions.csv"""
 MARK_HELP = """\
 This runs the students' code with your rights, and is no sandbox. Use an account or a
 machine that holds nothing of value."""
-
-
-def _say(message: object) -> None:
-    """One line on standard error, above the progress bar if there is one."""
-    tqdm.write(f"hproto: {' '.join(str(message).splitlines())}", file=sys.stderr)
-
-
-def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # noqa: PTH111 (pathlib's raises on a name such as ~draft.csv)
 
 
 def _sweep(given: argparse.Namespace) -> int:
@@ -82,9 +53,9 @@ def _sweep(given: argparse.Namespace) -> int:
         return 0
     failures = sweep(given.grid, given.out, given.jobs, given.scheduler)
     for name, cause in failures.items():
-        _say(f"failed: {given.out / RUNS / name}: {cause}")
+        say(f"failed: {given.out / RUNS / name}: {cause}")
     if failures:
-        _say(f"{len(failures)} of the runs failed; the same command tries them again")
+        say(f"{len(failures)} of the runs failed; the same command tries them again")
         return 1
     print(f"Every run is in {given.out / TABLE}")
     return 0
@@ -109,7 +80,7 @@ def _prototypes(given: argparse.Namespace) -> int:
     settings = Settings.parse({name: getattr(given, name) for name in names})
     if given.out.is_dir() or given.out.suffix.lower() != ".csv":
         raise ValueError(f"--out is {given.out}; give a file whose name ends in .csv")
-    if given.out.resolve() == _path(given.taxonomy).resolve():
+    if given.out.resolve() == path(given.taxonomy).resolve():
         raise ValueError(f"--out would overwrite the taxonomy {given.taxonomy}")
     tree = Taxonomy.load(given.taxonomy, given.levels)
     cost = tree.cost_matrix()
@@ -126,48 +97,11 @@ def _prototypes(given: argparse.Namespace) -> int:
     return 0
 
 
-def _fit(given: argparse.Namespace) -> int:
-    from hproto.experiment.records import REPORT
-    from hproto.fit import fit
-    from hproto.lab_report import findings
-
-    parameters = dict(given.parameters)
-    if own := {"dataset", "out"}.intersection(parameters):
-        raise ValueError(
-            f"-p {own.pop()} is not needed: give the photos first, and the model's folder as --out"
-        )
-    parameters |= {name: value for name in ("taxonomy", "levels") if (value := getattr(given, name))}
-    # A folder that happens to have the name of a built-in dataset is still the user's own.
-    photos = os.path.join(os.curdir, given.photos) if given.photos.is_dir() else str(given.photos)  # noqa: PTH118
-    record = fit(parameters | {"dataset": photos}, given.out)
-    model = str(given.out.absolute() if str(given.out).startswith("-") else given.out)
-    command = (subprocess.list2cmdline if os.name == "nt" else shlex.join)(["hproto", "predict", model])
-    print(*findings(record), f"The report is {given.out / REPORT}", sep="\n")
-    print(f"To classify new photos: {command} NEW_PHOTOS > predictions.csv")
-    return 0
-
-
-def _predict(given: argparse.Namespace) -> int:
-    from hproto._support.spreadsheets import to_csv
-    from hproto.experiment.prediction import predict
-    from hproto.experiment.records import read_record
-    from hproto.settings import Settings
-
-    device = Settings.parse({"device": given.device}).device
-    table = predict(given.run, given.images, device, confidence=given.confidence, top=given.top)
-    record = read_record(given.run)
-    if record["pretrained"] and "answer" not in table:  # A probe always is.
-        _say(f"this run is pretrained: it started from {record['settings']['backbone']}, not from scratch")
-    sys.stdout.buffer.write(to_csv(table).encode(errors="surrogateescape"))
-    sys.stdout.flush()
-    return 0
-
-
 def _mark(given: argparse.Namespace) -> int:
     from hproto.course.marking import mark_folder
 
-    _say(f"running the students' code in {given.folder}")
-    mark_folder(given.folder, given.out, given.limit, _say)
+    say(f"running the students' code in {given.folder}")
+    mark_folder(given.folder, given.out, given.limit, say)
     print(f"The marks are in {given.out}")
     return 0
 
@@ -185,27 +119,17 @@ def _parser() -> argparse.ArgumentParser:
         added.set_defaults(command=function)
         return added.add_argument
 
-    add = command("fit", _fit, "make a model and its report from a folder of photos", FIT_HELP)
-    add("photos", type=_path, metavar="PHOTOS", help="a folder with a folder for each class")
-    add(
-        "--taxonomy",
-        metavar="FILE",
-        help="the class tree, such as a spreadsheet with a column for each level",
-    )
-    add("--levels", metavar="TEXT", help=LEVELS_HELP)
-    add("--out", type=_path, required=True, metavar="DIR", help="gets the model and report.html")
-    pair = {"nargs": 2, "action": "append", "default": [], "metavar": ("NAME", "VALUE")}
-    add("-p", "--parameters", **pair, help="another parameter of the experiment, such as -p crop true")
+    photos.add_commands(command)
 
     add = command("sweep", _sweep, "execute the experiment notebook for every run of a grid", SWEEP_HELP)
-    add("grid", type=_path, metavar="GRID.yml", help="parameters whose lists are crossed")
-    add("--out", type=_path, required=True, metavar="DIR", help="gets results.csv and runs/")
+    add("grid", type=path, metavar="GRID.yml", help="parameters whose lists are crossed")
+    add("--out", type=path, required=True, metavar="DIR", help="gets results.csv and runs/")
     add("--jobs", type=int, default=1, metavar="N", help="runs at a time; they share the cores and GPUs")
     add("--scheduler", metavar="ADDRESS", help="send the runs to this Dask scheduler")
     add("--dry-run", action="store_true", help="check the grid, and list which runs are done")
 
     add = command("report", _report, "render a sweep as DIR/report/index.html", REPORT_HELP)
-    add("folder", type=_path, metavar="DIR", help="a sweep, finished or not")
+    add("folder", type=path, metavar="DIR", help="a sweep, finished or not")
 
     add = command("prototypes", _prototypes, "place a prototype for each class of a tree", PROTOTYPES_HELP)
     add("taxonomy", metavar="TAXONOMY", help="cifar100, cub200, cub200-corrected, digits, or a file")
@@ -215,31 +139,27 @@ def _parser() -> argparse.ArgumentParser:
     add("--seed", help="fixes the random start (default: 0)")
     add("--weakening", help="how far weak goes from full (0) to uniform (1)")
     add("--distance", type=str.lower, choices=("cosine", "euclidean"), default="cosine", help="in Eq. 2")
-    add("--out", type=_path, required=True, metavar="FILE.csv", help="the file to write")
-
-    add = command("predict", _predict, "classify images with a finished run, and print CSV", PREDICT_HELP)
-    add("run", type=_path, metavar="RUN", help="the run's folder, which holds result.json")
-    add("images", nargs="+", metavar="IMAGE_OR_FOLDER", help="folders are searched at any depth")
-    add("--confidence", type=float, default=0.9, help="that an answer must reach (default: 0.9)")
-    add("--top", type=int, default=1, metavar="K", help="give K guesses, in columns class_2, score_2, ...")
-    add("--device", help="auto (default), cpu, cuda, cuda:N or mps")
+    add("--out", type=path, required=True, metavar="FILE.csv", help="the file to write")
 
     add = command("mark", _mark, "mark the course's coding exercises in handed-in notebooks", MARK_HELP)
-    add("folder", type=_path, metavar="FOLDER", help="searched for .ipynb files at any depth")
-    add("--out", type=_path, required=True, metavar="FILE.csv", help="gets a row for each notebook")
+    add("folder", type=path, metavar="FOLDER", help="searched for .ipynb files at any depth")
+    add("--out", type=path, required=True, metavar="FILE.csv", help="gets a row for each notebook")
     add("--limit", type=float, default=600, metavar="SECONDS", help="for each notebook (default: 600)")
     return parser
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command, and return its exit status. A user's error is one line, with no traceback."""
+    # Redirected on Windows, the output's encoding lacks most of the world's letters.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     given = _parser().parse_args(arguments)
     said = set()
 
     def warn_once(message: Warning | str, *_: object, **__: object) -> None:
         if str(message) not in said:
             said.add(str(message))
-            _say(f"warning: {message}")
+            say(f"warning: {message}")
 
     try:
         with warnings.catch_warnings():
@@ -249,14 +169,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except (ValueError, OSError) as error:
-        _say(f"error: {error}")
+        say(f"error: {error}")
         return 1
     except RuntimeError as error:  # From PyTorch or a report's build, whose logs keep their lines.
         print(f"hproto: error: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:
-        _say(
+        say(
             "interrupted"
-            + ("; the same command goes on from here" if given.command in (_sweep, _fit) else "")
+            + ("; the same command goes on from here" if given.command in (_sweep, photos.fit) else "")
         )
         return INTERRUPTED

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor
 
 from hproto import metrics
-from hproto.decisions import CONFIDENCE, Hedges, least_cost, likeliest_nodes
-from hproto.losses.base import Loss
+from hproto.decisions import CONFIDENCE, Hedges, Verdict, least_cost
 from hproto.taxonomy import Taxonomy
 
 if TYPE_CHECKING:
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Predictions:
-    """A model's predictions for N images. Only a probe's have the last three parts.
+    """A model's predictions for N images. Only a probe's have the last four parts.
 
     Attributes:
         tree: The model's classes.
@@ -28,6 +27,7 @@ class Predictions:
         probabilities: The N × k calibrated probabilities of the guesses.
         hedges: The answers at any confidence.
         familiar: N flags, for whether an image is like the training images.
+        novelty: N values, which are higher for images of classes that the model has not seen.
     """
 
     tree: Taxonomy
@@ -37,6 +37,7 @@ class Predictions:
     probabilities: Tensor | None = None
     hedges: Hedges | None = None
     familiar: Tensor | None = None
+    novelty: Tensor | None = None
 
     def table(
         self, sources: Iterable[object], confidence: float = CONFIDENCE, top: int = 1
@@ -45,48 +46,69 @@ class Predictions:
         import pandas as pd
 
         files = [source if isinstance(source, str) else None for source in sources]
-        paths = [[self.tree.paths[label] for label in labels] for labels in self.ranked.T[:top].tolist()]
-        columns: dict[str, Any] = {"path": files, "class": [path[-1] for path in paths[0]]}
-        columns |= {"score": self.scores[:, 0].tolist(), "tree_path": list(map(" > ".join, paths[0]))}
+        classes = self.tree.classes
+        first, *further = self.ranked.T[:top].tolist()
+        columns: dict[str, Any] = {
+            "path": files,
+            "class": [classes[label] for label in first],
+            "score": self.scores[:, 0].tolist(),
+            "tree_path": [" > ".join(self.tree.paths[label]) for label in first],
+        }
         if self.hedges and self.probabilities is not None and self.familiar is not None:
             columns["probability"] = self.probabilities[:, 0].tolist()
             columns["answer"] = list(map(" > ".join, self.hedges.answers(confidence)))
             columns["familiar"] = self.familiar.tolist()
-        for rank in range(1, len(paths)):
-            columns[f"class_{rank + 1}"] = [path[-1] for path in paths[rank]]
+        if self.novelty is not None:
+            columns["novelty"] = self.novelty.tolist()
+        for rank, labels in enumerate(further, 1):
+            columns[f"class_{rank + 1}"] = [classes[label] for label in labels]
             columns[f"score_{rank + 1}"] = self.scores[:, rank].tolist()
             if self.probabilities is not None:
                 columns[f"probability_{rank + 1}"] = self.probabilities[:, rank].tolist()
         return pd.DataFrame(columns)
 
 
+def _best_guesses(verdict: Verdict, top: int, allowed: Tensor | None) -> Tensor:
+    """By calibrated probability where there is one, and otherwise, or where those tie, by score."""
+    scores = verdict.scores
+    if allowed is not None:
+        scores = scores.masked_fill(~allowed, -torch.inf)
+    top = min(top, scores.shape[1] if allowed is None else int(allowed.sum()))
+    if verdict.familiar is None:
+        return scores.topk(top).indices
+    by_score = scores.argsort(dim=1, descending=True, stable=True)
+    order = verdict.probabilities.gather(1, by_score).argsort(dim=1, descending=True, stable=True)
+    return by_score.gather(1, order[:, :top])
+
+
 def decide(
-    batches: Iterable[Tensor],
-    loss: Loss,
+    verdicts: Iterable[Verdict],
     tree: Taxonomy,
     cost: Tensor | None = None,
-    familiar: Tensor | None = None,
     top: int = 5,
+    allowed: Tensor | None = None,
 ) -> Predictions:
-    """Gather the predictions from batches of scores, without ever holding all N × K of those.
+    """Gather the predictions from the verdicts on batches, without ever holding all N × K scores.
 
-    With a ``cost``, they include the least-cost ones. With a probe's ``familiar``, they are calibrated.
+    With a ``cost``, they include the least-cost ones. With K ``allowed`` flags, they keep to those classes.
     """
-    parts, ancestors = [], tree.ancestors()
-    for scores in batches:
-        if not scores.isfinite().all():
+    parts = []
+    for verdict in verdicts:
+        if not verdict.scores.isfinite().all():
             raise FloatingPointError("the trained network's outputs are not finite")
-        best, probabilities = scores.topk(min(top, scores.shape[1])), loss.probabilities(scores)
-        part = {"ranked": best.indices, "scores": best.values}
+        ranked = _best_guesses(verdict, top, allowed)
+        part = {"ranked": ranked, "scores": verdict.scores.gather(1, ranked)}
         if cost is not None:
-            part["cautious"] = least_cost(probabilities, cost)
-        if familiar is not None:
-            part["probabilities"] = probabilities.gather(1, best.indices)
-            part["node_probabilities"], part["nodes"] = likeliest_nodes(probabilities, ancestors)
+            part["cautious"] = least_cost(verdict.probabilities, cost)
+        if verdict.familiar is not None and verdict.novelty is not None:
+            hedges = verdict.hedges(tree)
+            part |= {"node_probabilities": hedges.probabilities, "nodes": hedges.nodes}
+            part |= {"familiar": verdict.familiar, "novelty": verdict.novelty}
+            part["probabilities"] = verdict.probabilities.gather(1, ranked)
         parts.append(part)
     whole = {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-    hedges = Hedges(tree, whole.pop("node_probabilities"), whole.pop("nodes")) if "nodes" in whole else None
-    return Predictions(tree, hedges=hedges, familiar=familiar, **whole)
+    joined = Hedges(tree, whole.pop("node_probabilities"), whole.pop("nodes")) if "nodes" in whole else None
+    return Predictions(tree, hedges=joined, **whole)
 
 
 def extra_parts(predictions: Predictions) -> dict[str, Any]:

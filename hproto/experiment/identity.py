@@ -15,7 +15,7 @@ from hproto.images.label_tables import LabelTable, read_label_table
 from hproto.images.labels import has_levels, label_names
 from hproto.losses import is_own
 from hproto.losses.own import Function, OwnFunction, own_function
-from hproto.recipes import LAYER_NORM_RATE
+from hproto.recipes import DINOV2_SIZE, LAYER_NORM_RATE
 from hproto.settings import Settings
 from hproto.taxonomy import Taxonomy, read_taxonomy
 from hproto.taxonomy.levels import UnknownLevels
@@ -189,12 +189,19 @@ def load_own_loss(loss: str, loss_options: str | None, passed: Function | None =
     return own_function(loss, parse_options(loss_options), passed) if is_own(loss) else None
 
 
+def with_backbone_defaults(settings: Settings) -> Settings:
+    """Write in the defaults that depend on the backbone. A stored run that states none had others."""
+    if "dinov2" in (settings.backbone or "").lower() and not settings.image_size:
+        settings = replace(settings, image_size=DINOV2_SIZE)
+    fine_tuned = settings.backbone and not settings.frozen and not settings.learning_rate
+    if fine_tuned and has_layer_norm(str(settings.backbone)):
+        settings = replace(settings, learning_rate=LAYER_NORM_RATE)
+    return settings
+
+
 def identify(settings: Settings, sources: Sources, own: OwnFunction | None) -> Run:
     """A run's identity. On a built-in dataset, it needs no images."""
     if own:
         settings = replace(settings, loss_options=options(own.options))
-    # The rate is written into the settings, since a stored run that states none had the usual one.
-    fine_tuned = settings.backbone and not settings.frozen and not settings.learning_rate
-    if fine_tuned and has_layer_norm(str(settings.backbone)):
-        settings = replace(settings, learning_rate=LAYER_NORM_RATE)
+    settings = with_backbone_defaults(settings)
     return Run(settings, sources.images_id, sources.tree_id, own.loss_id if own else None)

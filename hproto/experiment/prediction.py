@@ -2,7 +2,7 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,21 +10,110 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from hproto.decisions import CONFIDENCE, check_confidence
+from hproto._support.progress import bars
+from hproto.decisions import CONFIDENCE, Verdict, check_confidence
 from hproto.experiment.evaluation import decide
-from hproto.experiment.models import load_model
+from hproto.experiment.models import stored_model
+from hproto.experiment.probing import Probe, calibration_note, check_on_first_batch
 from hproto.experiment.records import read_record
-from hproto.images.decoding import decode
-from hproto.images.given import Given, images_to_predict
-from hproto.networks.probe import Probe
+from hproto.images.given import Given, images_to_predict, read_batches
 from hproto.recipes import Recipe
+from hproto.settings import read_value
 from hproto.taxonomy import Taxonomy
 from hproto.training.devices import pick_device, pick_precision
-from hproto.training.inference import batch_features, batch_scores, head_scores
-from hproto.training.probe import calibration_note
+from hproto.training.inference import batch_size, image_verdicts
 
 if TYPE_CHECKING:
     import pandas as pd
+
+SECONDS_BEFORE_A_BAR = 3.0
+
+
+class Predictor:
+    """A stored run's model, loaded once for any number of predictions.
+
+    Args:
+        run: The run's folder.
+        device: As in a run's settings.
+
+    Attributes:
+        classes: The names of the K classes.
+        taxonomy: Their tree.
+        record: The run's record.
+        model: The network, as ``load_model`` gives it.
+    """
+
+    def __init__(self, run: str | os.PathLike[str], device: str = "auto") -> None:
+        self._device_setting = read_value("device", device) or "auto"
+        self._device = pick_device(self._device_setting)
+        self._device_is_checked = False
+        folder = Path(run).expanduser()
+        self.record = read_record(folder)
+        self.model = stored_model(folder, self.record).to(self._device)
+        self.view = Recipe.from_record(self.record["recipe"]).view
+        self.taxonomy = Taxonomy(self.record["paths"])
+        self.classes = self.taxonomy.classes
+
+    def _probe_verdicts(
+        self, probe: Probe, batches: Iterable[Tensor], allowed: Tensor | None
+    ) -> Iterator[Verdict]:
+        for images in batches:
+            if not self._device_is_checked:
+                check_on_first_batch(probe, images, self._device_setting, warnings.warn)
+                self._device_is_checked = True
+            device = probe.mean.device
+            with torch.no_grad():
+                verdict = probe.verdict(images.to(device), None if allowed is None else allowed.to(device))
+            yield verdict.cpu()
+
+    def _verdicts(self, batches: Iterable[Tensor], allowed: Tensor | None) -> Iterator[Verdict]:
+        if isinstance(self.model, Probe):
+            return self._probe_verdicts(self.model, batches, allowed)
+        # The run's own precision, where it is native, so that near ties fall as they did in its record.
+        precision = pick_precision(self._device) if self.record["precision"] == "bfloat16" else "float32"
+        return image_verdicts(self.model, batches, precision)
+
+    def predict(
+        self,
+        images: Given | Iterable[Given],
+        *,
+        confidence: float = CONFIDENCE,
+        top: int = 1,
+        within: str | None = None,
+    ) -> "pd.DataFrame":
+        """Classify images.
+
+        Args:
+            images: One or many of: image files; their bytes; folders, which are searched at any depth;
+                Pillow images; uint8 arrays of height × width × channels; uint8 tensors of channels ×
+                height × width.
+            confidence: The probability that a probe's ``answer`` must reach.
+            top: How many guesses to give. The second adds ``class_2`` and ``score_2``, and so on.
+            within: A group, such as ``"Fruit > Apple"``. Only the classes under it are considered.
+
+        Returns:
+            A row an image, with ``path``, ``class``, ``score`` and ``tree_path``. The score is the cosine to
+            the class's prototype or, if the loss has no fixed prototypes, the class's probability. A probe
+            adds the class's calibrated ``probability``; ``answer``, the deepest node of the tree that reaches
+            the confidence; ``familiar``, whether the image is like the training images; and ``novelty``,
+            which is higher for images of classes that it has not seen.
+        """
+        check_confidence(confidence)
+        if not isinstance(top, int | np.integer) or top < 1:
+            raise ValueError(f"top is {top}; give a whole number of 1 or more")
+        allowed = None if within is None else self.taxonomy.members([self.taxonomy.find(within)])[0]
+        sources = images_to_predict(images, self.view)
+        if isinstance(self.model, Probe):
+            if note := calibration_note(self.record["history"][0]):
+                warnings.warn(note, stacklevel=2)
+        elif confidence != CONFIDENCE:
+            warnings.warn(
+                "confidence is not used, since only a probe gives answers; see hproto fit", stacklevel=2
+            )
+        with bars(SECONDS_BEFORE_A_BAR):
+            batches = read_batches(sources, self.view, batch_size(self.view))
+            predictions = decide(self._verdicts(batches, allowed), self.taxonomy, top=top, allowed=allowed)
+        return predictions.table(sources, confidence, top)
 
 
 def predict(
@@ -34,46 +123,7 @@ def predict(
     *,
     confidence: float = CONFIDENCE,
     top: int = 1,
+    within: str | None = None,
 ) -> "pd.DataFrame":
-    """Classify images with a stored run.
-
-    Args:
-        run: The run's folder.
-        images: One or many of: image files; folders, which are searched at any depth; Pillow images;
-            uint8 arrays of height × width × channels; uint8 tensors of channels × height × width.
-        device: As in a run's settings.
-        confidence: The probability that a probe's ``answer`` must reach.
-        top: How many guesses to give. The second adds ``class_2`` and ``score_2``, and so on.
-
-    Returns:
-        A row an image, with ``path``, ``class``, ``score`` and ``tree_path``. The score is the cosine to
-        the class's prototype or, if the loss has no fixed prototypes, the class's probability. A probe adds
-        the class's calibrated ``probability``; ``answer``, the deepest node of the tree that reaches the
-        confidence; and ``familiar``, whether the image is like the training images.
-    """
-    check_confidence(confidence)
-    if not isinstance(top, int | np.integer) or top < 1:
-        raise ValueError(f"top is {top}; give a whole number of 1 or more")
-    record = read_record(Path(run).expanduser())
-    view, where = Recipe.from_record(record["recipe"]).view, pick_device(device)
-    sources, model, familiar = images_to_predict(images, view), load_model(run).to(where), None
-
-    def load(batch: Sequence[str | np.ndarray]) -> Tensor:
-        pixels = [decode(source, view) if isinstance(source, str) else source for source in batch]
-        return torch.from_numpy(np.stack(pixels)).permute(0, 3, 1, 2)
-
-    if isinstance(model, Probe):
-        if note := calibration_note(record["history"][0]["left_out"]):
-            warnings.warn(note, stacklevel=2)
-        features = torch.cat(list(batch_features(model, sources, view, load)))
-        scores, familiar = head_scores(model, features), model.familiar(features)
-    else:
-        if confidence != CONFIDENCE:
-            warnings.warn(
-                "confidence is not used, since only a probe gives answers; see hproto fit", stacklevel=2
-            )
-        # The run's own precision, where it is native, so that near ties fall as they did in its record.
-        precision = pick_precision(where) if record["precision"] == "bfloat16" else "float32"
-        scores = batch_scores(model, sources, view, load, precision)
-    predictions = decide(scores, model.loss, Taxonomy(record["paths"]), familiar=familiar, top=top)
-    return predictions.table(sources, confidence, top)
+    """Load a stored run and classify images with it, as :meth:`Predictor.predict` does."""
+    return Predictor(run, device).predict(images, confidence=confidence, top=top, within=within)

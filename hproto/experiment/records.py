@@ -2,9 +2,9 @@
 
 import json
 import platform
-import re
 import warnings
-from itertools import count, groupby
+from collections import Counter
+from itertools import groupby
 from pathlib import Path
 from tempfile import mkdtemp
 from typing import Any
@@ -14,7 +14,9 @@ import torchvision
 from torch import nn
 
 from hproto._support.files import atomic
+from hproto._support.hashing import weights_digest
 from hproto._support.version import __version__
+from hproto.experiment.folder import EARLIER, HELD_OUT, RECORD, WEIGHTS, set_aside, whole_run
 from hproto.experiment.plan import Plan
 from hproto.images.splits import fingerprint
 from hproto.losses.base import Epoch
@@ -23,11 +25,6 @@ from hproto.training.loop import RAN_ON
 from hproto.training.tensors import save_tensors
 
 FORMAT = 1
-RECORD = "result.json"
-WEIGHTS = "weights.pt"
-HELD_OUT = "held_out.csv"
-REPORT = "report.html"
-EARLIER = "earlier"
 
 Record = dict[str, Any]
 
@@ -38,7 +35,7 @@ def read_record(folder: Path) -> Record:
     Raises:
         ValueError: If the folder holds none that this version can read.
     """
-    file = folder / RECORD
+    file = whole_run(folder) / RECORD
     try:
         record = json.loads(file.read_bytes())
         newer = record["format"] > FORMAT
@@ -72,13 +69,16 @@ def new_record(
     plan: Plan,
     history: list[Epoch],
     metrics: dict[str, float],
+    evaluated: int,
     notes: list[str],
     device: torch.device,
     precision: str,
 ) -> Record:
     """The record of a run that has just been trained and measured."""
-    run, now = plan.run, conditions(device, precision)
+    run = plan.run
+    now = conditions(device, precision)
     stages = _stages(history, now)
+    sizes = Counter(sample.name for sample in plan.drawn)
     return {
         "format": FORMAT,
         "run_id": run.run_id,
@@ -102,13 +102,15 @@ def new_record(
         "data": {
             "split": plan.split,
             "drawn": len(plan.drawn),
-            "evaluated": len(plan.held_out),
+            "grouped": len(plan.grouped),
+            "evaluated": evaluated,
             "leaked": plan.leaked,
             "draw_id": fingerprint(plan.drawn)[:12],
         },
         "recipe": plan.recipe.to_record(),
         "classes": plan.tree.classes,
         "paths": plan.tree.paths,
+        "class_sizes": [sizes[name] for name in plan.tree.classes],
         "history": [{name: entry[name] for name in entry if name != RAN_ON} for entry in history],
     }
 
@@ -117,29 +119,13 @@ def record_in(folder: Path) -> Record | None:
     """The finished run that is already in an ``out`` folder, if any. It refuses a folder that is unfit."""
     if any(path.is_file() for path in (folder, *folder.parents)):
         raise ValueError(f"out is {folder}, where a file is in the way; give a folder")
-    return read_record(folder) if (folder / RECORD).exists() else None
-
-
-def set_aside(folder: Path, *others: str) -> None:
-    """Move the finished run in a folder, with these other files, to a new folder under ``earlier/``."""
-    if not (folder / RECORD).exists():
-        return
-    try:
-        name = re.sub(r"\W", "", str(read_record(folder).get("run_id")))
-    except ValueError:
-        name = "unreadable"
-    places = (folder / EARLIER / (f"{name}-{number}" if number > 1 else name) for number in count(1))
-    aside = next(place for place in places if not (place / RECORD).exists())
-    aside.mkdir(parents=True, exist_ok=True)
-    # The record goes last, so that the next call completes a move that was cut short.
-    for file in (folder / name for name in (*others, REPORT, HELD_OUT, WEIGHTS, RECORD)):
-        if file.exists():
-            file.replace(aside / file.name)
+    return read_record(folder) if (whole_run(folder) / RECORD).exists() else None
 
 
 def write_run(folder: Path, record: Record, model: nn.Module, held_out: str | None = None) -> None:
     """Store a finished run, with its held-out predictions as CSV. One already there is set aside."""
-    text = json.dumps(record, indent=1, allow_nan=False)
+    weights = {name: values.cpu() for name, values in model.state_dict().items()}
+    text = json.dumps(record | {"weights_id": weights_digest(weights)}, indent=1, allow_nan=False)
     set_aside(folder)
     if strays := [folder / name for name in (WEIGHTS, HELD_OUT) if (folder / name).exists()]:
         # They are the user's own, or from a run that was cut off before its record.
@@ -147,7 +133,7 @@ def write_run(folder: Path, record: Record, model: nn.Module, held_out: str | No
         aside = Path(mkdtemp(prefix="no-record-", dir=folder / EARLIER))
         for file in strays:
             file.replace(aside / file.name)
-    save_tensors(folder / WEIGHTS, {name: values.cpu() for name, values in model.state_dict().items()})
+    save_tensors(folder / WEIGHTS, weights)
     if held_out:
         with atomic(folder / HELD_OUT) as partial:
             partial.write_bytes(held_out.encode(errors="surrogateescape"))

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
+from typing import IO, NamedTuple
 
 import numpy as np
 from PIL import ExifTags, Image, ImageChops, ImageSequence, UnidentifiedImageError
@@ -19,6 +20,9 @@ MAX_PIXELS = 120_000_000
 MAX_BYTES = 200_000_000
 MIN_CONTRAST = 16  # Of 255. A picture that is left with less is as good as blank.
 SENSOR_BITS = (8, 10, 12, 16)  # How much of a 16-bit file a camera fills.
+# A large JPEG is decoded at a smaller scale, which is faster. It keeps this many times the side of its view.
+DRAFT_MARGIN = 4
+CHECKED_SIDE = DRAFT_MARGIN * 224  # So checking a photo also gives the input of most pretrained networks.
 NO_FILE = "it is missing, a broken link, or not a file; restore it or leave it out"
 UPRIGHT = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -46,29 +50,47 @@ class View:
     resample: str = "bilinear"
 
 
-def _open(file: str) -> Image.Image:
+class Identity(NamedTuple):
+    """What ``samples.Sample`` knows of an image's content."""
+
+    digest: str
+    side: int
+    bits: int | None
+    copy_key: str | None
+
+
+def _open(stream: IO[bytes]) -> Image.Image:
     try:
-        return Image.open(file)
+        return Image.open(stream)
     except UnidentifiedImageError:
         from pillow_heif import register_heif_opener  # Loaded only if Pillow alone cannot read a file.
 
         register_heif_opener()
-        return Image.open(file)
+        return Image.open(stream)
+
+
+def _content(source: str | bytes) -> bytes:
+    if isinstance(source, str) and not Path(source).is_file():
+        raise ValueError(NO_FILE)
+    size = len(source) if isinstance(source, bytes) else Path(source).stat().st_size
+    if size > MAX_BYTES:
+        raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}; save a smaller copy")
+    return source if isinstance(source, bytes) else Path(source).read_bytes()
 
 
 @contextmanager
-def _opened(file: str) -> Iterator[Image.Image]:
-    """Open an image within the limits. Any failure, in the block too, is a ValueError that names it."""
+def _opened(source: str | bytes) -> Iterator[tuple[Image.Image, bytes]]:
+    """An image within the limits, and its bytes. Any failure, in the block too, becomes a ValueError.
+
+    Pillow gets the bytes and not the path, since its memory mapping scrambles a TIFF that is stored turned.
+    """
     try:
-        if not Path(file).is_file():
-            raise ValueError(NO_FILE)
-        if (size := Path(file).stat().st_size) > MAX_BYTES:
-            raise ValueError(f"it has {size:,} bytes, and the limit is {MAX_BYTES:,}; save a smaller copy")
+        content = _content(source)
         # Pillow warns of faulty metadata and of large images. Neither harms the pixels.
-        with warnings.catch_warnings(action="ignore"), _open(file) as image:
+        with warnings.catch_warnings(action="ignore"), _open(BytesIO(content)) as image:
             if image.width * image.height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-            yield image
+            yield image, content
     except Exception as error:  # Pillow's decoders raise errors of many kinds on a damaged file.
         cause = str(error).strip()
         if isinstance(error, Image.DecompressionBombError):
@@ -77,7 +99,8 @@ def _opened(file: str) -> Iterator[Image.Image]:
             cause = "it is damaged, or in a format that Pillow lacks; save it as JPEG or PNG"
         elif not isinstance(error, ValueError | ImportError):
             cause += "; replace it with a readable copy, or remove it"
-        raise ValueError(f"cannot read the image {file}: {cause}") from error
+        name = source if isinstance(source, str) else f"given as {len(source):,} bytes"
+        raise ValueError(f"cannot read the image {name}: {cause}") from error
 
 
 def _check_one_page(image: Image.Image) -> None:
@@ -140,24 +163,40 @@ def pixel_digest(pixels: np.ndarray) -> str:
     return digest(pixels.tobytes() + (b"" if height == width else f" {width}".encode()))
 
 
-def identify(file: str) -> tuple[str, int, int | None, str | None]:
-    """A file's digest, shorter side, bits of 16-bit grey and key for copies, once it is seen to be whole.
+def _is_lossy(image: Image.Image) -> bool:
+    return image.format in ("JPEG", "MPO", "HEIF")
 
-    A JPEG or HEIC is known by its bytes, since decoders round differently, and its key is a hash of its
-    pixels as stored. Any other image is known by its pixels, so that an archive and a lossless copy agree.
+
+def _digest(image: Image.Image, content: bytes, picture: Image.Image) -> str:
+    """A JPEG or HEIC is known by its bytes, since decoders round differently.
+
+    Any other image is known by its pixels, so that an archive and a lossless copy agree.
     """
-    with _opened(file) as image:
+    return digest(content) if _is_lossy(image) else pixel_digest(np.asarray(picture))
+
+
+def identify(file: str, view: View | None = None) -> tuple[Identity, np.ndarray | None]:
+    """A file's identity, once it is seen to be whole. With a view, also its pixels if they cost no decoding.
+
+    The copy key of a JPEG or HEIC is a hash of its pixels as stored.
+    """
+    with _opened(file) as (image, content):
         side = min(image.size)
-        image.draft("RGB", (256, 256))  # A large JPEG decodes faster at a smaller scale.
+        if isinstance(image, JpegImageFile):  # A HEIC's draft is its thumbnail, which would hide any damage.
+            image.draft("RGB", (CHECKED_SIDE, CHECKED_SIDE))
         picture, bits = _rgb(image)
-        if image.format in ("JPEG", "MPO", "HEIF"):
-            return digest(Path(file).read_bytes()), side, bits, pixel_digest(np.asarray(image.convert("RGB")))
-        return pixel_digest(np.asarray(picture)), side, bits, None
+        copy_key = pixel_digest(np.asarray(image.convert("RGB"))) if _is_lossy(image) else None
+        identity = Identity(_digest(image, content, picture), side, bits, copy_key)
+        if view is None:
+            return identity, None
+        drafted = DRAFT_MARGIN * view.size
+        same_scale = not _is_lossy(image) or drafted == CHECKED_SIDE or side < 2 * min(drafted, CHECKED_SIDE)
+        return identity, _fit(picture, view) if same_scale else None
 
 
 def is_saved_again(file: str, original: str) -> bool:
     """Whether a JPEG is about as near to ``original`` as saving that at the JPEG's quality would leave it."""
-    with _opened(original) as first, _opened(file) as second:
+    with _opened(original) as (first, _), _opened(file) as (second, _):
         if not (isinstance(first, JpegImageFile) and isinstance(second, JpegImageFile)):
             return False
         before, after, saved = _rgb(first)[0], _rgb(second)[0], BytesIO()
@@ -181,12 +220,18 @@ def _fit(image: Image.Image, view: View) -> np.ndarray:
     return np.asarray(image.resize((view.size, view.size), Image.Resampling[view.resample.upper()], box))
 
 
-def decode(source: str | np.ndarray | Image.Image, view: View) -> np.ndarray:
-    """One file, array or Pillow image as upright RGB: size × size × 3, uint8."""
+def decode(source: str | bytes | np.ndarray | Image.Image, view: View, known_as: str = "") -> np.ndarray:
+    """One file, its bytes, an array or a Pillow image as upright RGB: size × size × 3, uint8.
+
+    ``known_as`` is the digest that a file had when it was listed, and must still have.
+    """
     if isinstance(source, Image.Image):
         return _fit(_rgb(source)[0], view)
     if isinstance(source, np.ndarray):
         return _fit(Image.fromarray(source), view)
-    with _opened(source) as image:
-        image.draft("RGB", (4 * view.size, 4 * view.size))  # A large JPEG decodes faster at a smaller scale.
-        return _fit(_rgb(image)[0], view)
+    with _opened(source) as (image, content):
+        image.draft("RGB", (DRAFT_MARGIN * view.size, DRAFT_MARGIN * view.size))
+        picture, _ = _rgb(image)
+        if not known_as or _digest(image, content, picture) == known_as:
+            return _fit(picture, view)
+    raise ValueError(f"the image {source!s} changed during the run; start it again")

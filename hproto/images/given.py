@@ -2,36 +2,38 @@
 
 import os
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
+import torch
 from PIL import Image
 from torch import Tensor
 
-from hproto.images.decoding import View, decode, identify
+from hproto._support.progress import counted
+from hproto.images.decoding import View, decode
 from hproto.images.listing import SUFFIXES, Folder, list_folder
 from hproto.images.samples import refuse_unreadable
 
-Given = str | os.PathLike[str] | Image.Image | np.ndarray | Tensor
+Given = str | os.PathLike[str] | bytes | Image.Image | np.ndarray | Tensor
 
 
 def _singly(given: Given | Iterable[Given]) -> Iterator[Given]:
     """Yield one path or image at a time, from any list or batch."""
     one_array = isinstance(given, np.ndarray | Tensor) and given.ndim in (2, 3)
-    if one_array or isinstance(given, str | os.PathLike | Image.Image):
+    if one_array or isinstance(given, str | os.PathLike | bytes | Image.Image):
         yield given  # type: ignore[misc]
-    elif isinstance(given, Iterable) and not isinstance(given, bytes) and getattr(given, "ndim", None) != 0:
+    elif isinstance(given, Iterable) and getattr(given, "ndim", None) != 0:
         for item in given:
             yield from _singly(item)
     else:
         raise ValueError(
-            f"an image is a path, a Pillow image, an array or a tensor, not {type(given).__name__}"
+            f"an image is a path, bytes, a Pillow image, an array or a tensor, not {type(given).__name__}"
         )
 
 
-def _picture(given: Image.Image | np.ndarray | Tensor) -> Image.Image:
-    if isinstance(given, Image.Image):
+def _picture(given: bytes | Image.Image | np.ndarray | Tensor) -> bytes | Image.Image:
+    if isinstance(given, bytes | Image.Image):
         return given
     layout = "channels × height × width" if isinstance(given, Tensor) else "height × width × channels"
     if not str(given.dtype).endswith("uint8"):
@@ -46,13 +48,12 @@ def _picture(given: Image.Image | np.ndarray | Tensor) -> Image.Image:
 
 
 def images_to_predict(given: Given | Iterable[Given], view: View) -> list[str | np.ndarray]:
-    """Each file, once all are known to be readable, and each image in memory as the network's input.
+    """Each file's path, and each image in memory as the network's input.
 
-    Folders are searched at any depth. One warning names every file that is left out, and one error every
-    image that cannot be read.
+    Folders are searched at any depth. One warning names every file that is left out.
     """
     sources: list[str | np.ndarray] = []
-    left_out, errors = [], []
+    left_out = []
     for item in _singly(given):
         if not isinstance(item, str | os.PathLike):
             sources.append(decode(_picture(item), view))
@@ -67,10 +68,22 @@ def images_to_predict(given: Given | Iterable[Given], view: View) -> list[str | 
         raise ValueError("no images were given")
     if left_out:
         warnings.warn(f"files that are not named as images are left out: {', '.join(left_out)}", stacklevel=3)
-    for file in (source for source in sources if isinstance(source, str)):
+    return sources
+
+
+def read_batches(sources: Sequence[str | np.ndarray], view: View, size: int) -> Iterator[Tensor]:
+    """Yield those images as B × 3 × side × side batches, opening each file once.
+
+    After an image that cannot be read, the others are only checked, and one error names all that fail.
+    """
+    batch, errors = [], []
+    for done, source in enumerate(counted(sources, "photos", len(sources)), 1):
         try:
-            identify(file)
+            batch.append(decode(source, view) if isinstance(source, str) else source)
         except ValueError as error:
             errors.append(str(error))
+        if len(batch) == size or done == len(sources):
+            if not errors:
+                yield torch.from_numpy(np.stack(batch)).permute(0, 3, 1, 2)
+            batch = []
     refuse_unreadable(errors)
-    return sources

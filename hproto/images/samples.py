@@ -12,10 +12,12 @@ from torch import Tensor
 
 from hproto._support import cache
 from hproto._support.hashing import digest
-from hproto.images.decoding import NO_FILE, View, decode, identify, pixel_digest
+from hproto._support.progress import counted
+from hproto.images.decoding import NO_FILE, Identity, View, decode, identify, pixel_digest
+from hproto.images.kept import KEPT
 
 CLOCK_STEP_NS = 2_000_000_000  # The coarsest that file systems keep time in.
-INDEX_FOLDER = "index-3"  # Raise the number whenever `identify` gives another answer for some file.
+INDEX_FOLDER = "index-4"  # Raise the number whenever `identify` gives another answer for some file.
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,19 +56,29 @@ def refuse_unreadable(errors: Sequence[str]) -> None:
         raise ValueError("\n".join([*heading, *errors]))
 
 
+def _identify_and_keep(file: Path) -> Identity:
+    kept = KEPT.get()
+    identity, pixels = identify(str(file), kept.view if kept else None)
+    if kept and pixels is not None:
+        kept.put(identity.digest, pixels)
+    return identity
+
+
 def index_files(files: Sequence[tuple[Path, str]], folder: Path, remember: bool = True) -> list[Sample]:
     """Samples for the (file, class) pairs of ``folder``. Only new or changed files are opened."""
     entry = cache.cache_folder() / INDEX_FOLDER / f"{digest(bytes(folder.resolve()))}.json"
-    known, current = json.loads(cache.recall(entry) or "{}"), {}
+    known = json.loads(cache.recall(entry) or "{}")
+    current = {}
     # A file that changed just now could change again and keep its times, so it is not remembered yet.
-    settled, samples, errors = time.time_ns() - CLOCK_STEP_NS, [], []
+    settled = time.time_ns() - CLOCK_STEP_NS
+    samples, errors = [], []
     try:
-        for file, name in files:
+        for file, name in counted(files, "checking photos", len(files)):
             try:
                 stat = file.stat()
                 state = f"{stat.st_ino} {stat.st_size} {stat.st_mtime_ns} {stat.st_ctime_ns}"
                 key = f"{file.relative_to(folder)} {state}"
-                identity = known.get(key) or identify(str(file))
+                identity = known.get(key) or _identify_and_keep(file)
             except OSError:
                 errors.append(f"cannot read the image {file}: {NO_FILE}")
                 continue
@@ -99,16 +111,15 @@ def load_images(samples: Sequence[Sample], view: View, remember: bool = True) ->
     """
     folder = cache.cache_folder() / f"pixels-{view.size}-{view.crop}-{view.resample}"
     pixels = np.empty((len(samples), view.size, view.size, 3), dtype=np.uint8)
+    kept = KEPT.get()
     for row, sample in zip(pixels, samples, strict=True):
         entry = folder / sample.digest[:2] / sample.digest
         if isinstance(sample.source, np.ndarray):
             row[:] = decode(sample.source, view)
-        elif cached := cache.recall(entry):
+        elif cached := (kept and kept.get(sample.digest, view)) or cache.recall(entry):
             row[:] = np.frombuffer(cached, dtype=np.uint8).reshape(row.shape)
         else:
-            row[:] = decode(sample.source, view)
-            if identify(sample.source)[0] != sample.digest:
-                raise ValueError(f"the image {sample.source} changed during the run; start it again")
+            row[:] = decode(sample.source, view, sample.digest)
             if remember:
                 cache.remember(entry, row.tobytes())
     return torch.from_numpy(pixels).permute(0, 3, 1, 2)

@@ -7,16 +7,7 @@ from hproto.losses.base import LossEntry
 
 # In the order of the tables' rows.
 NAMES = ("chps", "hps", "hbl", "ce", "soft", "hxe", "cosine", "guided")
-FITTED_NAMES = ("ridge", "logistic", "means")
-
-
-def _entries(names: tuple[str, ...]) -> dict[str, LossEntry]:
-    return {name: import_module(f"hproto.losses.{name}").ENTRY for name in names}
-
-
-LOSSES = _entries(NAMES)  # These are trained by gradient descent.
-FITTED = _entries(FITTED_NAMES)  # These are the heads of the probe.
-ALL_LOSSES = LOSSES | FITTED
+LOSSES: dict[str, LossEntry] = {name: import_module(f"hproto.losses.{name}").ENTRY for name in NAMES}
 
 
 def is_own(loss: str) -> bool:
@@ -28,6 +19,6 @@ def loss_entry(loss: str) -> LossEntry:
     """The entry for a ``loss`` setting. A user's function is not imported for this."""
     if is_own(loss):
         return own.ENTRY
-    if loss not in ALL_LOSSES:
-        raise ValueError(f"loss is {loss!r}; choose from {', '.join(ALL_LOSSES)}")
-    return ALL_LOSSES[loss]
+    if loss not in LOSSES:
+        raise ValueError(f"loss is {loss!r}; choose from {', '.join(LOSSES)}")
+    return LOSSES[loss]

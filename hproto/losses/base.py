@@ -1,6 +1,6 @@
 """What every loss is: a module that owns its head, and an entry that tells the rest of hproto about it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -98,7 +98,6 @@ class LossEntry:
         outputs: What the network's outputs are to it. Recipes choose their scale by this.
         parameters: The settings that it reads. Under a loss that does not list one, that setting is ignored.
         needs_tree: Whether it uses the tree itself, whatever the prototypes do.
-        solve: For a probe's head, which is not trained: from a ``fitted.Problem`` to its solutions.
     """
 
     label: str
@@ -107,4 +106,3 @@ class LossEntry:
     outputs: Literal["embeddings", "logits", "hyperbolic"] = "embeddings"
     parameters: tuple[str, ...] = ()
     needs_tree: bool = False
-    solve: Callable[..., Iterator[Any]] | None = None

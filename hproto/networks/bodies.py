@@ -65,7 +65,7 @@ BODIES: dict[str, Callable[[Recipe], tuple[nn.Module, int]]] = {
 def build_body(recipe: Recipe, pretrained: bool) -> tuple[nn.Module, int]:
     """The network that a recipe names, and the width of its features."""
     if recipe.network.startswith(TIMM):
-        return timm_body(recipe.network.removeprefix(TIMM), recipe.view.size, pretrained)
+        return timm_body(recipe.network.removeprefix(TIMM), recipe.view.size, pretrained, recipe.architecture)
     if set(names := recipe.network.split("+")) <= STEMS.keys():
         return _small(recipe, Stems(names))
     if recipe.network not in BODIES:

@@ -123,6 +123,6 @@ class Ensemble(nn.Module):
 Model = Classifier | Ensemble
 
 
-def networks_of(model: Model) -> list[Classifier]:
+def networks_of(model: nn.Module) -> list[Classifier]:
     """An ensemble's members, or the one network."""
     return [module for module in model.modules() if isinstance(module, Classifier)]

@@ -3,20 +3,16 @@
 Each takes normalised images, and gives ``width`` maps at half their resolution.
 """
 
-import math
-
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import avg_pool2d, conv2d, gelu, max_pool2d, normalize, pad, pixel_unshuffle, unfold
 from torchvision.transforms.v2.functional import rgb_to_grayscale
 
 from hproto.networks.layout import in_safe_layout, layout
+from hproto.wavelets import ORIENTATIONS, RADIUS, SCALES, modulus, morlet_filters
 
 WHITENING_FILTERS = 24
 VARIANCE_FLOOR = 5e-4  # Grey images have directions with no variance at all.
-ORIENTATIONS = 8
-SCALES = ((0.8, 3 * math.pi / 4), (1.6, 3 * math.pi / 8))  # Each one's width and frequency.
-RADIUS = 4
 PATCHES, PATCH_SIDE, PATCH_VARIANCE_FLOOR = 32, 5, 0.01
 # Luminance, red against green, and yellow against blue.
 COLOUR_AXES = ((1, 1, 1), (1, -1, 0), (0.5, 0.5, -1))
@@ -81,26 +77,6 @@ class PatchStem(Stem):
         return self.norm(avg_pool2d(likeness.relu_(), 2).sqrt_())
 
 
-def morlet_filters() -> Tensor:
-    """A complex 9 × 9 Morlet wavelet for each scale and orientation. Each sums to zero."""
-    rows, columns = torch.meshgrid(2 * [torch.arange(-RADIUS, RADIUS + 1.0)], indexing="ij")
-    filters = []
-    for width, frequency in SCALES:
-        for angle in torch.arange(ORIENTATIONS) * math.pi / ORIENTATIONS:
-            along = columns * angle.cos() + rows * angle.sin()
-            across = rows * angle.cos() - columns * angle.sin()
-            envelope = (-(along.square() + (across / 2).square()) / (2 * width**2)).exp()
-            envelope, wave = envelope / envelope.sum(), (1j * frequency * along).exp()
-            filters.append(envelope * (wave - (envelope * wave).sum()))
-    return torch.stack(filters)
-
-
-def _modulus(images: Tensor, filters: Tensor) -> Tensor:
-    """The size of the response to complex filters, given as all their real parts and then the imaginary."""
-    real, imaginary = conv2d(images, filters).square_().chunk(2, dim=1)
-    return (real + imaginary).sqrt_()
-
-
 class WaveletStem(Stem):
     """The strength of the luminance's edges by scale and orientation, beside each 2 × 2 block's colours."""
 
@@ -116,7 +92,7 @@ class WaveletStem(Stem):
     def forward(self, images: Tensor) -> Tensor:
         even = images[..., : images.shape[2] // 2 * 2, : images.shape[3] // 2 * 2]
         luminance = pad(rgb_to_grayscale(even), 4 * [RADIUS], "reflect")
-        edges = avg_pool2d(_modulus(luminance, in_safe_layout(self.filters)), 2).sqrt_()
+        edges = avg_pool2d(modulus(luminance, in_safe_layout(self.filters)), 2).sqrt_()
         maps = torch.cat([edges, pixel_unshuffle(even, 2)], dim=1)
         return self.norm(maps.contiguous(memory_format=layout(maps.device)))
 
@@ -137,7 +113,7 @@ class CoarseStem(Stem):
     def forward(self, images: Tensor) -> Tensor:
         halved = avg_pool2d(images, 2)
         border = "reflect" if halved.shape[-1] > RADIUS else "replicate"  # A reflection has to fit.
-        return self.norm(_modulus(pad(halved, 4 * [RADIUS], border), self.filters).sqrt_())
+        return self.norm(modulus(pad(halved, 4 * [RADIUS], border), self.filters).sqrt_())
 
 
 STEMS: dict[str, type[Stem]] = {

@@ -15,7 +15,7 @@ import pandas as pd
 from hproto._support.files import atomic
 from hproto._support.spreadsheets import to_csv
 from hproto._support.text import decode_text
-from hproto.experiment.records import EARLIER, RECORD
+from hproto.experiment.folder import EARLIER, RECORD
 from hproto.results.columns import NOTES, TEXT, became_number, column_order, read_cells
 from hproto.results.rows import NOTE_SEPARATOR, Row, notes_of, run_row, same_result, typed_row
 from hproto.settings import DEFINING

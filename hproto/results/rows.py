@@ -6,7 +6,8 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
-from hproto.experiment.records import RECORD, Record, read_record
+from hproto.experiment.folder import RECORD
+from hproto.experiment.records import Record, read_record
 from hproto.metrics import PRUNING
 from hproto.results.columns import CONTENT_IDS, NOTES, became_number, is_measure
 from hproto.settings import DEFINING, Settings

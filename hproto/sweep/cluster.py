@@ -10,8 +10,8 @@ from concurrent.futures import CancelledError, wait
 from pathlib import Path
 
 from hproto._support.files import atomic
+from hproto.experiment.folder import HELD_OUT, RECORD, WEIGHTS
 from hproto.experiment.identity import Run
-from hproto.experiment.records import HELD_OUT, RECORD, WEIGHTS
 from hproto.sweep.jobs import Outcomes
 from hproto.sweep.kernels import LOG, NOTEBOOK, execute, kernel_pool
 

@@ -8,8 +8,9 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from hproto.experiment.folder import set_aside
 from hproto.experiment.identity import Run
-from hproto.experiment.records import read_record, set_aside
+from hproto.experiment.records import read_record
 from hproto.results import RUNS, TABLE, add_rows, folder_rows, read_rows
 from hproto.results.rows import run_row
 from hproto.sweep.checking import check_runs

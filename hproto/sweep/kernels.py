@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 import jupytext
 import nbformat
@@ -23,12 +23,12 @@ from papermill.iorw import papermill_io
 
 from hproto._support.bundled import notebook_source
 from hproto._support.files import atomic
+from hproto.experiment.folder import NOTEBOOK, RECORD
 from hproto.experiment.identity import Run
-from hproto.experiment.records import RECORD, read_record
+from hproto.experiment.records import read_record
 from hproto.settings import Settings
 from hproto.sweep.sharing import thread_limits
 
-NOTEBOOK = "experiment.ipynb"
 LOG = "kernel.log"
 KERNEL_DIED = "the kernel died: it was killed, crashed or ran out of memory"
 SCHEME = "whole-file://"
@@ -110,7 +110,6 @@ def _papermill(
     lifeline: int,
     extra: Mapping[str, str],
     cwd: Path | None,
-    printed: TextIO | None,
 ) -> None:
     with (
         tempfile.TemporaryDirectory(prefix="hproto-", ignore_cleanup_errors=True) as scratch,
@@ -132,7 +131,6 @@ def _papermill(
             kernel_name="python3",
             language="python",
             progress_bar=False,
-            stdout_file=printed,
             start_timeout=START_SECONDS,
             iopub_timeout=OUTPUT_SECONDS,
             raise_on_iopub_timeout=False,
@@ -141,22 +139,18 @@ def _papermill(
         )
 
 
-def run_notebook(
+def _run_notebook(
     notebook: str,
     settings: Settings,
     folder: Path,
     lifeline: int,
     environment: Mapping[str, str],
     cwd: Path | None = None,
-    printed: TextIO | None = None,
 ) -> str | None:
-    """Execute the notebook with these settings into ``folder``, and return the cause of failure, if any.
-
-    ``printed`` gets what the notebook prints, as it comes. The other arguments are as for :func:`execute`.
-    """
+    """Execute the notebook with these settings into ``folder``, and return the cause of failure, if any."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _papermill(notebook, settings, folder.absolute(), lifeline, environment, cwd, printed)
+        _papermill(notebook, settings, folder.absolute(), lifeline, environment, cwd)
     except papermill.PapermillExecutionError as error:
         cause = f"{error.ename}: {error.evalue}"
         # torch.save hides a full disk behind an error of its own.
@@ -203,7 +197,7 @@ def execute(
         The cause of failure, or None.
     """
     settings = replace(run.settings, out=str(folder.absolute()))
-    failure = run_notebook(notebook, settings, folder, lifeline, environment, cwd)
+    failure = _run_notebook(notebook, settings, folder, lifeline, environment, cwd)
     cause = failure or f"the notebook ended without writing {RECORD}"
     if not (folder / RECORD).exists():
         return cause

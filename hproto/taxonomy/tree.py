@@ -13,7 +13,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from hproto._support.names import nearest_name
+from hproto._support.names import loose_name, nearest_name
 from hproto.taxonomy.files import frame_paths, read_paths
 from hproto.taxonomy.levels import split_levels
 from hproto.taxonomy.limits import MAX_CLASSES, MAX_DEPTH, MAX_LISTED, TOO_DEEP
@@ -112,6 +112,28 @@ class Taxonomy:
     def tree_order(self) -> list[int]:
         """The labels sorted so that the classes of every group are neighbours."""
         return sorted(range(len(self.paths)), key=self.paths.__getitem__)
+
+    def find(self, text: str) -> tuple[str, ...]:
+        """The path of the group or class that ``A > B`` names. Its upper levels may be left out."""
+        given = tuple(loose_name(name) for name in text.split(">"))
+        nodes = {path[:end] for path in self.paths for end in range(1, len(path) + 1)}
+        found = sorted(node for node in nodes if tuple(map(loose_name, node[-len(given) :])) == given)
+        whole = [node for node in found if len(node) == len(given)]
+        if len(whole) == 1 or len(found) == 1:
+            return (whole or found)[0]
+        if found:
+            choices = " or ".join(" > ".join(node) for node in found[:5])
+            raise ValueError(f"{text!r} stands in more than one place in the tree; write {choices}")
+        nearest = nearest_name(text, (" > ".join(node) for node in nodes))
+        raise ValueError(f"the tree has no group {text!r}; the nearest is {nearest!r}")
+
+    def members(self, nodes: Iterable[tuple[str, ...]]) -> Tensor:
+        """For each of N nodes' paths, K flags for the classes under it."""
+        nodes = list(nodes)
+        flags = {
+            node: torch.tensor([path[: len(node)] == node for path in self.paths]) for node in set(nodes)
+        }
+        return torch.stack([flags[node] for node in nodes])
 
     def select(self, names: Iterable[str]) -> Taxonomy:
         """The tree of these classes, in this order, with their distances unchanged."""

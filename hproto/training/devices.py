@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
+from torch import Tensor
 
-from hproto.training.selftest import fault_of
+from hproto.training.selftest import TOLERANCE, fault_of
 
 
 def gpu_count() -> int:
@@ -70,6 +71,31 @@ def pick_device(
     if cuda_graph and device.type != "cuda":
         raise ValueError(f"cuda_graph needs a CUDA device, but the device is {device}")
     return device
+
+
+@torch.no_grad()
+def confirm_device(
+    device: torch.device, name: str, compute: Callable[[torch.device], Tensor], note: Callable[[str], object]
+) -> torch.device:
+    """The same device if ``compute`` gives there what it gives on the CPU, and otherwise the CPU.
+
+    The self-test has no attention or layer norm, which some GPUs have got wrong with no error.
+
+    Raises:
+        ValueError: If they disagree, and the setting ``name`` is not ``auto``.
+    """
+    cpu = torch.device("cpu")
+    if device == cpu:
+        return device
+    expected = compute(cpu)
+    gap = float((compute(device).cpu() - expected).norm() / expected.norm())
+    if gap <= TOLERANCE:
+        return device
+    fault = f"{device} cannot be used: its features of real images differ from the CPU's by {gap:.0%}"
+    if name != "auto":
+        raise ValueError(f"device is {name!r}, but {fault}; use auto or cpu")
+    note(f"{fault}. The device is cpu instead")
+    return cpu
 
 
 def pick_precision(device: torch.device) -> str:

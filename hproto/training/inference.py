@@ -1,55 +1,45 @@
 """Running a network over any number of images, a batch at a time, so that memory stays flat."""
 
-from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from collections.abc import Iterable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from hproto.images import View
+from hproto.decisions import Verdict
+from hproto.images import Sample, View, load_images
 from hproto.networks import Classifier, Model
 from hproto.training.devices import autocast
 
 PIXELS_A_BATCH = 2**17
 
-Item = TypeVar("Item")
+
+def batch_size(view: View) -> int:
+    """How many images of this size go through a network at once."""
+    return max(8, min(256, PIXELS_A_BATCH // view.size**2))
 
 
-def _batches(samples: Sequence[Item], view: View) -> list[Sequence[Item]]:
-    size = max(8, min(256, PIXELS_A_BATCH // view.size**2))
-    return [samples[first : first + size] for first in range(0, len(samples), size)]
+def image_batches(samples: Sequence[Sample], view: View, remember: bool = True) -> Iterator[Tensor]:
+    """Yield the samples' pixels, a batch at a time."""
+    size = batch_size(view)
+    for first in range(0, len(samples), size):
+        yield load_images(samples[first : first + size], view, remember)
 
 
-def batch_scores(
-    model: Model,
-    samples: Sequence[Item],
-    view: View,
-    load: Callable[[Sequence[Item]], Tensor],
-    precision: str,
-) -> Iterator[Tensor]:
-    """Yield the B × K scores of each batch of samples, on the CPU. ``load`` gives a batch's images."""
+def image_verdicts(model: Model, batches: Iterable[Tensor], precision: str) -> Iterator[Verdict]:
+    """Yield the verdict on each batch of images, or of their frozen features, on the CPU."""
     model.eval()
     device = next(model.parameters()).device
-    for batch in _batches(samples, view):
+    for batch in batches:
         with torch.no_grad(), autocast(device, precision):
-            scores = model.classify(load(batch).to(device))
-        yield scores.cpu()
+            scores = model.classify(batch.to(device)).cpu()
+        yield Verdict(scores, model.loss.probabilities(scores))
 
 
 @torch.no_grad()
-def batch_features(
-    model: Classifier, samples: Sequence[Item], view: View, load: Callable[[Sequence[Item]], Tensor]
-) -> Iterator[Tensor]:
-    """Yield the B × width float32 features of each batch of samples, on the CPU."""
+def batch_features(model: Classifier, batches: Iterable[Tensor]) -> Iterator[Tensor]:
+    """Yield the B × width float32 features of each batch of images, on the CPU."""
     model.body.eval()
-    for batch in _batches(samples, view):
+    for batch in batches:
         with autocast(model.mean.device, "float32"):
-            features = model.features(load(batch).to(model.mean.device))
+            features = model.features(batch.to(model.mean.device))
         yield features.cpu()
-
-
-@torch.no_grad()
-def head_scores(model: Classifier, features: Tensor) -> Iterator[Tensor]:
-    """Yield the B × K scores of each batch of frozen features, on the CPU."""
-    for batch in features.split(256):
-        yield model.eval().classify(batch.to(model.mean.device)).cpu()

@@ -12,7 +12,7 @@ from bs4 import BeautifulSoup
 from made_up_results import row, stored
 
 import hproto
-from hproto.experiment.records import set_aside
+from hproto.experiment.folder import set_aside
 from hproto.result_tables import csv_export, differences_table, latex_export, results_table
 from hproto.results import add_rows, folder_rows, read_rows
 from hproto.summaries import sections

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from hproto._support.files import atomic
 from hproto._support.hashing import digest
-from hproto.experiment.records import RECORD
+from hproto.experiment.folder import RECORD
 from hproto.results import RUNS, add_rows, folder_rows
 from hproto.results.rows import run_row
 from hproto.settings import DEFINING, Settings

@@ -10,7 +10,8 @@ from contextlib import closing
 from pathlib import Path
 
 from hproto.experiment.identity import Run
-from hproto.experiment.records import RECORD, read_record
+from hproto.experiment.records import read_record
+from hproto.experiment.folder import RECORD
 from hproto.results import RUNS
 from hproto.sweep.sharing import Share, alone_in, share_machine, thread_limits
 from hproto.training.devices import pick_device

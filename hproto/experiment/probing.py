@@ -1,0 +1,206 @@
+"""``recipe: probe``: from a run's plan to the arrays that ``hproto.probe`` works on, and back."""
+
+import math
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from hproto._support.names import name_some
+from hproto.backbones import TIMM, timm_body
+from hproto.decisions import Verdict
+from hproto.experiment.plan import Plan
+from hproto.images import Sample
+from hproto.losses.base import Epoch
+from hproto.metrics import accuracy
+from hproto.probe.calibration import ENOUGH_SCENES
+from hproto.probe.features import LAST, VIEWS, WHOLE, Choice
+from hproto.probe.fitting import Fitted, Problem, fit_head
+from hproto.probe.groups import Grouped, nearest_rows
+from hproto.probe.heads import HEADS
+from hproto.probe.heads import most_dimensions as most_dimensions
+from hproto.probe.model import Probe as Probe
+from hproto.probe.scenes import connect
+from hproto.probe.selection import choose, sample_rows
+from hproto.probe.store import LayerStore
+from hproto.recipes import Recipe
+from hproto.training.devices import confirm_device, hardware_name
+
+ROWS_AT_ONCE = 256
+THIN_BELOW = 3  # A class with fewer scenes is named, if others have many more.
+
+Note = Callable[[str], object]
+
+
+def build_probe(recipe: Recipe, pretrained: bool) -> Probe:
+    """The recipe's network on the CPU, with no head yet."""
+    body, _ = timm_body(recipe.network.removeprefix(TIMM), recipe.view.size, pretrained, recipe.architecture)
+    return Probe(body, recipe.view.size, recipe.normalisation)
+
+
+def load_probe(recipe: Recipe, record: dict[str, Any], weights: dict[str, Tensor]) -> Probe:
+    """A stored probe.
+
+    Raises:
+        RuntimeError: If the weights are not those of the record.
+    """
+    # A record of release 0.2 has no hash of its weights, but it has their scale.
+    if not math.isclose(weights.get("loss.scale", 0), record["history"][0]["scale"], rel_tol=1e-6):
+        raise RuntimeError("the scale is not the record's")
+    probe = build_probe(recipe, pretrained=False)
+    probe.load_state_dict(weights)
+    if features := record.get("features"):
+        probe.choice = Choice(tuple(features["views"]), features["layers"])
+    return probe
+
+
+def check_on_first_batch(probe: Probe, images: Tensor, setting: str, note: Note) -> None:
+    """Move a probe to the CPU if its GPU gives other features for these real images."""
+    device = probe.mean.device
+
+    def features(where: torch.device) -> Tensor:
+        return probe.to(where).see(images.to(where), WHOLE, ())[LAST]
+
+    probe.to(confirm_device(device, setting, features, note))
+
+
+def calibration_note(fit: Epoch) -> str | None:
+    """What the user is told if few scenes could be left out, from the entry in a probe's history."""
+    photos = fit["left_out"]
+    scenes = fit.get("left_out_scenes", photos)
+    if not photos:
+        return (
+            "no class has photos of two different scenes, which is too few to calibrate: probabilities are "
+            "kept low, and familiar is rough. Add photos"
+        )
+    if scenes < ENOUGH_SCENES:
+        counted = (
+            f"{photos} photos" if scenes == photos else f"{scenes} different scenes, in {photos} photos,"
+        )
+        return (
+            f"{counted} are too few to calibrate well, so probabilities are kept lower. Add photos until "
+            f"there are {ENOUGH_SCENES} different ones, with two or more per class"
+        )
+    return None
+
+
+def _thin_notes(sizes: Tensor, classes: Sequence[str]) -> list[str]:
+    counts = dict(zip(classes, sizes.tolist(), strict=True))
+    most = max(counts.values())
+    single = [name for name, count in counts.items() if count == 1 < most]
+    thin = [f"{name} ({count})" for name, count in counts.items() if 1 < count < THIN_BELOW <= most / 2]
+    return [
+        *name_some("classes whose photos are all one scene cannot be checked, and need other photos", single),
+        *name_some("classes with very few different photos are easily missed, and need more", thin),
+    ]
+
+
+def _occasions(samples: Sequence[Sample]) -> Tensor:
+    """A number for each sample, which it shares with its copies and with the others of its occasion."""
+    pictures = np.array([sample.picture for sample in samples])
+    occasions = np.array([sample.occasion or sample.picture for sample in samples])
+    return torch.from_numpy(connect(pictures, occasions)).long()
+
+
+class Probing:
+    """A run's probe, as it is fitted and as it judges the run's images.
+
+    Attributes:
+        fitted: The evidence on the head, once :meth:`fit` has run.
+    """
+
+    def __init__(self, plan: Plan, probe: Probe, note: Note) -> None:
+        self.plan = plan
+        self.probe = probe
+        self.fitted: Fitted | None = None
+        self._note = note
+        self.store = LayerStore(probe, plan.recipe.view, self._hardware, self._check)
+
+    def _hardware(self) -> str:
+        device = self.probe.mean.device
+        return "cpu" if device.type == "cpu" else hardware_name(device)
+
+    def _check(self, images: Tensor) -> None:
+        check_on_first_batch(self.probe, images, self.plan.run.settings.device, self._note)
+
+    def _choose(self, labels: Tensor, occasions: Tensor) -> Choice:
+        settings = self.plan.run.settings
+        rows = sample_rows(labels)
+        if settings.features == "last" or not len(rows):
+            return Choice()
+        views = list(VIEWS) if settings.crop is None else [WHOLE]
+        layers = self.store.by_view([self.plan.drawn[row] for row in rows], views)
+        return choose(layers, labels[rows], occasions[rows])
+
+    def _grouped(self, features: Tensor, last: Tensor, occasions: Tensor) -> Grouped | None:
+        """The rows after the drawn photos'. Each is left out with its occasion, or with its look-alike."""
+        if not self.plan.grouped:
+            return None
+        count = len(self.plan.drawn)
+        twins = nearest_rows(last[count:], last[:count])
+        labelled = {occasion: row for row, occasion in enumerate(occasions[:count].tolist())}
+        for row, occasion in enumerate(occasions[count:].tolist()):
+            twins[row] = labelled.get(occasion, twins[row])
+        return Grouped(features[count:], self.plan.tree.members(path for _, path in self.plan.grouped), twins)
+
+    def fit(self, labels: Tensor, prototypes: Tensor | None) -> Epoch:
+        """Choose the features, fit the head, and return the one entry of the run's history."""
+        plan = self.plan
+        count = len(labels)
+        samples = [*plan.drawn, *(sample for sample, _ in plan.grouped)]
+        occasions = _occasions(samples)
+        choice = self._choose(labels, occasions[:count])
+        layers = self.store.joined(samples, choice.views, choice.layers)
+        started = time.perf_counter()
+        features = choice.mix(layers)
+        last = layers[LAST]
+        del layers  # With many photos, this is much memory.
+        grouped = self._grouped(features, last, occasions)
+        problem = Problem(features[:count], last[:count], labels, prototypes, occasions[:count], grouped)
+        fitted = self.fitted = fit_head(problem, HEADS[plan.run.settings.loss])
+        self.probe.choice = choice
+        self.probe.head = fitted.head.to(self.probe.mean.device)
+        predicted = fitted.left_out.probabilities.argmax(dim=1) if fitted.left_out else None
+        entry = {
+            "epoch": 1,
+            "loss": fitted.loss,
+            "accuracy": 0.0 if predicted is None else accuracy(predicted, labels[fitted.rows]),
+            "scale": float(fitted.head.scale),
+            "penalty": fitted.penalty,
+            "left_out": len(fitted.rows),
+            "left_out_scenes": fitted.left_out_scenes,
+            "seconds": time.perf_counter() - started,
+        }
+        for text in filter(None, [calibration_note(entry), *_thin_notes(fitted.sizes, plan.tree.classes)]):
+            self._note(text)
+        return entry
+
+    def verdicts(self, samples: Sequence[Sample], allowed: Tensor | None = None) -> Iterator[Verdict]:
+        """The fitted probe's verdicts, a batch at a time. ``allowed`` has K flags for each sample."""
+        choice = self.probe.choice
+        layers = self.store.joined(samples, choice.views, choice.layers)
+        device = self.probe.mean.device
+        for rows in torch.arange(len(samples)).split(ROWS_AT_ONCE):
+            part = {name: values[rows].to(device) for name, values in layers.items()}
+            yield self.probe.judge(part, None if allowed is None else allowed[rows].to(device)).cpu()
+
+    def left_out(self) -> tuple[list[Sample], Iterable[Verdict]]:
+        """The training images that could be left out, and the verdicts on them as they were."""
+        assert self.fitted
+        samples = [self.plan.drawn[row] for row in self.fitted.rows.tolist()]
+        return samples, self.fitted.left_out.split(ROWS_AT_ONCE) if self.fitted.left_out else []
+
+    def add_to_record(self, record: dict[str, Any]) -> None:
+        """Add the choice of features, each class's number of scenes, and what the scored photos are worth."""
+        assert self.fitted
+        record["features"] = asdict(self.probe.choice)
+        record["scenes"] = self.fitted.sizes.tolist()
+        scenes = (
+            _occasions(self.plan.held_out) if self.plan.held_out else self.fitted.scenes[self.fitted.rows]
+        )
+        if len(scenes):  # Kish's effective number, where each scene's photos are right or wrong together.
+            record["data"]["independent"] = len(scenes) ** 2 / int(scenes.bincount().square().sum())

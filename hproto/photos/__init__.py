@@ -1,0 +1,1 @@
+"""Users' own photos: ``fit``, its report, and ``export``."""

@@ -1,0 +1,176 @@
+"""``hproto export``: a probe as one ONNX file, which is checked against ``predict``."""
+
+import json
+import logging
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import pandas as pd
+import torch
+from PIL import Image
+from torch import Tensor, nn
+
+from hproto._support.files import atomic
+from hproto._support.progress import bars
+from hproto._support.spreadsheets import restore
+from hproto.experiment.folder import HELD_OUT, whole_run
+from hproto.experiment.prediction import Predictor
+from hproto.images.given import images_to_predict, read_batches
+from hproto.probe.model import Probe
+
+LIBRARIES = ("onnx", "onnxscript", "onnxruntime")
+CHECKED = 50
+TOLERANCE = 0.01  # Without int8, no probability may differ by more.
+LEAST_AGREEMENT = 0.8  # With it, the model is taken to be broken if fewer of the photos keep their class.
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """How an exported model compares with ``predict``.
+
+    Attributes:
+        count: The number of images.
+        made_up: Whether they are made up, since none of the model's photos could be found.
+        same_class: How many get the same class.
+        same_familiar: How many get the same flag.
+        largest_gap: The largest difference in the predicted class's probability.
+    """
+
+    count: int
+    made_up: bool
+    same_class: int
+    same_familiar: int
+    largest_gap: float
+
+    def __str__(self) -> str:
+        images = "made-up images" if self.made_up else "photos"
+        return (
+            f"On {self.count:,} {images}, it agrees with predict on the class of {self.same_class:,} and on "
+            f"familiar for {self.same_familiar:,}. Probabilities differ by at most {self.largest_gap:.3f}."
+        )
+
+
+class _Exported(nn.Module):
+    def __init__(self, probe: Probe) -> None:
+        super().__init__()
+        self.probe = probe
+
+    def forward(self, images: Tensor) -> tuple[Tensor, Tensor | None]:
+        verdict = self.probe.verdict(images.permute(0, 3, 1, 2))
+        return verdict.probabilities, verdict.familiar
+
+
+def _write_graph(probe: Probe, file: Path) -> None:
+    example = torch.zeros(2, probe.size, probe.size, 3, dtype=torch.uint8)
+    torch.onnx.export(
+        _Exported(probe).eval(),
+        (example,),
+        file,
+        input_names=["images"],
+        output_names=["probabilities", "familiar"],
+        dynamic_shapes=({0: torch.export.Dim("N")},),
+        external_data=False,
+        verbose=False,
+    )
+
+
+def _quantise(file: Path) -> None:
+    """Store the network's matrices in 8 bits. The views and the head stay exact."""
+    import onnx
+    from onnxruntime.quantization import quantize_dynamic
+
+    model = onnx.load(file)
+    del model.graph.value_info[:]  # The quantiser infers the shapes again, and stumbles over these.
+    inside = [
+        node.name
+        for node in model.graph.node
+        if node.op_type == "MatMul" and any("probe.body" in entry.value for entry in node.metadata_props)
+    ]
+    if not inside:
+        raise ValueError("--int8 is for transformers, and this network is convolutional; leave it out")
+    # Without reduce_range, sums overflow on processors that lack VNNI.
+    quantize_dynamic(model, file, ["MatMul"], per_channel=True, reduce_range=True, nodes_to_quantize=inside)
+
+
+def _add_metadata(file: Path, predictor: Predictor) -> None:
+    import onnx
+
+    model, view = onnx.load(file), predictor.view
+    for node in model.graph.node:  # The exporter notes each node's source file, with this machine's paths.
+        del node.metadata_props[:]
+    about = {"paths": predictor.taxonomy.paths, "size": view.size, "crop": view.crop}
+    texts = {name: json.dumps(value) for name, value in about.items()}
+    onnx.helper.set_model_props(model, texts | {"resample": view.resample})
+    onnx.save(model, file)
+
+
+def _own_photos(run: Path) -> list[str]:
+    """An even selection of the photos that the run scored, as far as they are still there."""
+    if not (file := whole_run(run) / HELD_OUT).exists():
+        return []
+    paths = pd.read_csv(file, dtype=str, encoding_errors="surrogateescape")["path"].dropna().map(restore)
+    present = [path for path in paths if Path(path).is_file()]
+    return present[:: max(1, len(present) // CHECKED)][:CHECKED]
+
+
+def _made_up() -> list[Image.Image]:
+    patches = np.random.default_rng(0).integers(256, size=(16, 6, 6, 3), dtype=np.uint8)
+    return [Image.fromarray(pixels) for pixels in patches]
+
+
+def _compare(file: Path, predictor: Predictor, photos: Sequence[str]) -> Agreement:
+    import onnxruntime
+
+    sources = images_to_predict(photos or _made_up(), predictor.view)
+    with warnings.catch_warnings(action="ignore"):
+        expected = predictor.predict(sources)
+    session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
+    with bars(delay=3):
+        batches = (images.permute(0, 2, 3, 1).numpy() for images in read_batches(sources, predictor.view, 1))
+        outputs = [session.run(None, {"images": images}) for images in batches]
+    probabilities, familiar = map(np.concatenate, zip(*outputs, strict=True))
+    numbers = pd.Index(predictor.classes).get_indexer(expected["class"])
+    return Agreement(
+        count=len(sources),
+        made_up=not photos,
+        same_class=int((probabilities.argmax(axis=1) == numbers).sum()),
+        same_familiar=int((familiar == expected["familiar"]).sum()),
+        largest_gap=float(
+            np.abs(probabilities[np.arange(len(numbers)), numbers] - expected["probability"]).max()
+        ),
+    )
+
+
+def export(run: Path, out: Path, photos: Sequence[str] = (), int8: bool = False) -> Agreement:
+    """Write the probe in ``run`` as ONNX, once it has been checked on these photos or on some of its own."""
+    if not all(map(find_spec, LIBRARIES)):
+        raise ValueError('export needs the ONNX libraries; in hproto\'s folder, run: pip install ".[export]"')
+    predictor = Predictor(run, "cpu")
+    if not isinstance(predictor.model, Probe):
+        raise ValueError(f"{run} is a trained network, and export takes a probe, such as hproto fit makes")
+    with TemporaryDirectory() as scratch:
+        file = Path(scratch, "model.onnx")
+        logging.disable(logging.WARNING)  # The exporter and the quantiser talk about their own workings.
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                _write_graph(predictor.model, file)
+                if int8:
+                    _quantise(file)
+        finally:
+            logging.disable(logging.NOTSET)
+        _add_metadata(file, predictor)
+        agreement = _compare(file, predictor, photos or _own_photos(run))
+        too_few = not agreement.made_up and agreement.same_class < LEAST_AGREEMENT * agreement.count
+        if too_few if int8 else not agreement.largest_gap <= TOLERANCE:
+            advice = " Leave out --int8." if int8 else ""
+            raise ValueError(
+                f"the exported model is not written, since it differs too much. {agreement}{advice}"
+            )
+        with atomic(out) as partial:
+            partial.write_bytes(file.read_bytes())
+    return agreement

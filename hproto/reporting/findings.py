@@ -1,0 +1,99 @@
+"""How well a run did, in plain sentences."""
+
+import math
+
+from hproto.decisions import CONFIDENCE
+from hproto.experiment.records import Record
+
+Z = 1.96
+UNEVEN = 1.5  # The largest class over the smallest.
+RELATED = 0.9  # Scenes over photos.
+UNSEEN = (
+    "No estimate can see a change of place, camera or light. If new photos will differ in those, expect "
+    "less, and put some like them in a test folder."
+)
+LAYER_WORDS = {
+    "last": "the network's last layer",
+    "late": "a late layer of the network",
+    "middle": "a middle layer of the network",
+    "early": "an early layer of the network",
+    "edges": "the directions of edges",
+}
+VIEW_WORDS = {"centre": " and at its centre, enlarged", "turned": " and at the same photo turned on its side"}
+
+
+def wilson_interval(percent: float, count: float) -> tuple[float, float]:
+    """The 95% interval of a percentage of ``count`` independent trials."""
+    share = percent / 100
+    centre = share + Z**2 / (2 * count)
+    half = Z * math.sqrt(share * (1 - share) / count + Z**2 / (4 * count**2))
+    scale = 100 / (1 + Z**2 / count)
+    return max(0.0, scale * (centre - half)), min(100.0, scale * (centre + half))
+
+
+def _accuracy(record: Record) -> list[str]:
+    data = record["data"]
+    classes = f"{len(record['classes']):,} classes"
+    if not data["evaluated"]:
+        return [
+            f"The model has learned {classes} from {data['drawn']:,} photos. It cannot be scored, since no "
+            "class has photos of two different scenes."
+        ]
+    accuracy = record["metrics"]["accuracy"]
+    low, high = wilson_interval(accuracy, data.get("independent", data["evaluated"]))
+    interval = f"With 95% confidence, it lies between {math.floor(low)}% and {math.ceil(high)}%."
+    if data["split"] or record["settings"]["evaluation"] == "validation":
+        return [
+            f"Accuracy is {accuracy:.1f}% on {data['evaluated']:,} held-out images, after learning {classes} "
+            f"from {data['drawn']:,} others. {interval}"
+        ]
+    lines = [
+        f"Accuracy is {accuracy:.1f}%, estimated by leaving out {data['evaluated']:,} photos in turn. "
+        f"{interval} The model has learned {classes} from all {data['drawn']:,} photos."
+    ]
+    if (scenes := sum(record["scenes"])) < RELATED * data["drawn"]:
+        lines.append(
+            f"The photos look related: they show about {scenes:,} different scenes. Those of one scene were "
+            "left out together, and count as one."
+        )
+    return lines
+
+
+def _over_classes(record: Record) -> list[str]:
+    metrics = record["metrics"]
+    if "class_mean_accuracy" not in metrics:
+        return []
+    mean, sizes = metrics["class_mean_accuracy"], record["class_sizes"]
+    if max(sizes) < UNEVEN * min(sizes) and abs(mean - metrics["accuracy"]) < 1:
+        return []
+    return [f"The classes are uneven. The mean over the classes that could be scored is {mean:.1f}%."]
+
+
+def _answers(metrics: dict[str, float]) -> list[str]:
+    if "answers_empty" not in metrics:
+        return []
+    if "given_answers_right" not in metrics:
+        return [f"At a confidence of {CONFIDENCE}, no photo gets an answer: the model is never that sure."]
+    exact, empty = metrics["answers_exact"], metrics["answers_empty"]
+    return [
+        f"At a confidence of {CONFIDENCE}, {exact:.1f}% of the photos get a class as their answer, "
+        f"{max(0, 100 - exact - empty):.1f}% a group, and {empty:.1f}% no answer. Of the answers given, "
+        f"{metrics['given_answers_right']:.1f}% are right."
+    ]
+
+
+def findings(record: Record) -> list[str]:
+    """A run's accuracy, what it rests on, and how its answers did."""
+    return [*_accuracy(record), *_over_classes(record), *_answers(record["metrics"])]
+
+
+def chosen_features(record: Record) -> list[str]:
+    """A sentence on what a probe looks at, or none for any other run."""
+    if "features" not in record:
+        return []
+    views = "".join(VIEW_WORDS[view] for view in record["features"]["views"][1:])
+    layers = " and ".join(
+        words for name, words in LAYER_WORDS.items() if name in record["features"]["layers"]
+    )
+    photo = "the central square of each photo" if record["recipe"]["view"]["crop"] else "the whole photo"
+    return [f"The model looks at {photo}{views}. It goes by {layers}."]
