@@ -27,6 +27,7 @@ parts:
       - file: book/manual/fit.md
       - file: book/manual/parameters.md
       - file: book/manual/data.md
+      - file: book/manual/labels.md
       - file: book/manual/taxonomies.md
       - file: book/manual/sweeps.md
       - file: book/manual/reports.md

@@ -25,7 +25,9 @@
 # %% tags=["parameters"]
 dataset = "digits"  # digits, cifar100, cub200, or a folder of images
 taxonomy = None  # a built-in name or a file; by default the dataset's own
-levels = None  # that table's columns, such as order > family > species
+levels = None  # a table's columns, such as order > family > species
+labels = None  # a table with a row for each image; by default the folders
+occasions = None  # its column whose equal values stay together in a split
 recipe = "quick"  # quick, paper, strong, ensemble or probe
 loss = "chps"  # chps, hps, hbl, ce, soft, hxe, cosine, guided or module:function
 loss_options = None  # keyword arguments for a function of your own

@@ -65,6 +65,7 @@ def _by_headings(columns: list[Column]) -> list[Column]:
     kept = [column for column in without_asides(columns) if column.kind != "remark"]
     if not kept:
         raise _in_doubt("none is headed like a label", columns, columns[-1].heading)
+    kept = [column for column in kept if column.kind != "attribute"] or kept
     known = [column for column in kept if column.kind in LEVELS]
     classes = [column for column in known if column.kind == "class"]
     label = next((column for column in classes if column.words == "label"), None)
@@ -77,6 +78,7 @@ def _by_headings(columns: list[Column]) -> list[Column]:
     # Beside a known heading for the classes, other columns describe the photo: a site, a date, a weight.
     # A bare "name" may be that of a specimen or a person.
     is_sure = any(column.words != "name" for column in classes) or sum(bool(c.rank) for c in known) > 1
+    is_sure = is_sure or [column.words for column in known] == ["category"]
     if len(kept) > 1 and not is_sure and len(known) < len(kept):
         repeating = [column for column in kept if 1 < column.size < sum(map(bool, column.cells))]
         guess = max(
@@ -84,10 +86,8 @@ def _by_headings(columns: list[Column]) -> list[Column]:
         )
         raise _in_doubt("no heading says which holds the classes", columns, guess.heading)
     levels = known or kept
-    if len(levels) == 1:
-        return levels
     if not classes:
-        for other in (column for column in kept if column not in known):
+        for other in (column for column in kept if column not in levels):
             finest = max(known, key=lambda column: column.size)
             if (
                 other.divides(finest)
@@ -96,7 +96,16 @@ def _by_headings(columns: list[Column]) -> list[Column]:
             ):
                 example = " > ".join(column.heading for column in (*known, other))
                 raise _in_doubt(f"{other.heading!r} may hold finer classes", columns, example)
-    return find_levels(levels, levels, set(), [])
+    if len(levels) == 1:
+        return levels
+    if all(column.rank and "class" not in column.words for column in levels):
+        levels = sorted(levels, key=lambda column: column.rank)
+    # Each label counts once, however many photos have it.
+    rows = dict.fromkeys(zip(*(column.cells for column in levels), strict=True))
+    distinct = {Column(c.heading, cells): c for c, cells in zip(levels, zip(*rows, strict=True), strict=True)}
+    for short, column in distinct.items():
+        short.kind = column.kind
+    return [distinct[column] for column in find_levels(list(distinct), list(distinct), set(), [])]
 
 
 def label_columns(columns: list[Column], known: Sequence[Names], notes: list[str]) -> list[Column]:

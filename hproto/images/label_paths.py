@@ -81,6 +81,9 @@ def row_paths(
         )
         for row, full in completed.items()
     }
+    if any(column.rank and column.words != "class" for column in levels):
+        # A scientific name repeats the family or genus when that is all that is known.
+        paths = {row: path[:-1] if path[-1:] == path[-2:-1] else path for row, path in paths.items()}
     groups = {group[-1] for group in groups_of([*known, *paths.values()])}
     finest = {path[-1] for path in (*known, *paths.values()) if path and not UNDETERMINED.fullmatch(path[-1])}
     genera = {re.split("[ _]", name)[0] for name in finest}
@@ -141,5 +144,7 @@ def find_nodes(paths: Collection[Names], known: Sequence[Names]) -> dict[Names, 
     _check_spelling(paths)
     # A bare name stands for the group of that name, as with "Apple" beside "Fruit > Apple > Gala".
     groups = by_name(groups_of(paths))
-    bare = {path: groups[path[0]] for path in paths if len(path) == 1 and path[0] in groups}
+    bare: dict[Names, list[Names]] = {
+        path: groups[path[0]] for path in paths if len(path) == 1 and path[0] in groups
+    }
     return {path: bare[path][0] if len(bare.get(path, ())) == 1 else path for path in paths}

@@ -47,7 +47,7 @@ def _occasion_column(table: LabelTable, occasions: str) -> int:
     return places[0]
 
 
-def _check_cells(table: LabelTable, used: Iterable[int]) -> None:
+def _check_cells(table: LabelTable, used: Iterable[int], notes: list[str]) -> None:
     """Refuse the labels that a spreadsheet has changed, and the rows that a stray separator has shifted."""
     places = set(used)
     for row, place in sorted(table.not_text):
@@ -56,16 +56,16 @@ def _check_cells(table: LabelTable, used: Iterable[int]) -> None:
                 f"the label {table.rows[row][place]!r} in row {table.numbers[row]} is a date or a decimal, "
                 "and may not be what was typed. Format the column as text, and type it again"
             )
-    # Only a column beside the labels can hold the rest of one, or hide a level.
     last = max(place for place, heading in enumerate(table.header) if heading)
     for place in range(min(places), len(table.header)):
-        if not table.header[place] and (place < max(places) or last == max(places)):
-            for number, row, file in zip(table.numbers, table.rows, table.files, strict=True):
-                if row[place] and file:
-                    raise ValueError(
-                        f"{row[place]!r} in row {number} has no heading; add one, or quote names "
-                        "that hold commas"
-                    )
+        rows = zip(table.numbers, table.rows, table.files, strict=True)
+        strays = [f"{row[place]!r} in row {number}" for number, row, file in rows if row[place] and file]
+        if table.header[place] or not strays:
+            continue
+        # Beside the labels, such a cell may be the rest of one, or a level.
+        if place < max(places) or last == max(places):
+            raise ValueError(f"{strays[0]} has no heading; add one, or quote names that hold commas")
+        notes += name_some("cells with no heading are not read, and a comma may have shifted them", strays)
 
 
 def _row_labels(
@@ -88,7 +88,7 @@ def _row_labels(
                 for row in zip(*(column.cells for column in flags), strict=True)
             ]
         columns = label_columns(candidates, known, notes)
-    _check_cells(table, (places[column] for column in columns))
+    _check_cells(table, (places[column] for column in columns), notes)
     numbers = [number for number, file in zip(table.numbers, table.files, strict=True) if file]
     paths = row_paths(columns, numbers, known, notes)
     lists = several_labels(paths)

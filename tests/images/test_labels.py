@@ -149,6 +149,31 @@ def test_a_gap_is_filled_from_another_row_and_the_finer_of_two_labels_counts(abc
     assert labels(found) == {"a": "O > F > owl", "b": "O > F > owl", "c": "O > F > wren", "d": "O > emu"}
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("file,species,family / a,owl,F / b,wren,F / c,,F / d,emu,G", "F > owl, F > wren, F, G > emu"),
+        (
+            "file,order,family,scientificName / a,O,F,owl / b,O,F,wren / c,O,F,F / d,P,G,emu",
+            "O > F > owl, O > F > wren, O > F, P > G > emu",
+        ),
+        ("file,category,site / a,cat,x / b,dog,x / c,cat,y / d,dog,y", "cat, dog, cat, dog"),
+        ("file,author,thing / a,me,cat / b,me,dog / c,you,cat / d,you,dog", "cat, dog, cat, dog"),
+        (
+            "file,group,class / a,A,ok / a,A,ok / b,A,scab / c,B,ok / d,B,rot",
+            "A > ok, A > scab, B > ok, B > rot",
+        ),
+    ],
+)
+def test_known_headings_need_no_levels(abcd, text, expected):
+    assert labels(sources(text)) == dict(zip("abcd", expected.split(", "), strict=True))
+
+
+def test_a_cell_beyond_the_header_is_named(abcd):
+    found = sources("file,label,notes / a,cat,torn, wet / b,dog, / c,cat, / d,dog,")
+    assert labels(found) == PLAIN and found.notes[0].endswith("'wet' in row 2")
+
+
 def test_namesakes_in_a_table_are_two_classes(abcd):
     found = sources(
         "file,crop,state / a,Apple,ok / b,Apple,scab / c,Leek,ok / d,Leek,scab", levels="crop > state"
