@@ -38,3 +38,18 @@ def write_flat_photos(folder):
     table = "file,group,class,site\n" + "".join(rows)
     (folder / "labels.csv").write_text(table)
     (folder / "revised.csv").write_text(table.replace("warm,red", "cool,007", 1))
+
+
+def write_network(folder, model="test_vit.r160_in1k", size=32):
+    """Save one of timm's tiny test networks with seeded random weights, and return its name as a backbone."""
+    import timm
+    import torch
+    from timm.models._hub import save_for_hf
+
+    arguments = {"img_size": size} if "vit" in model else {}
+    with torch.random.fork_rng([]):
+        torch.manual_seed(0)
+        network = timm.create_model(model, **arguments)
+    network.pretrained_cfg |= {"input_size": (3, size, size)}
+    save_for_hf(network, folder, model_args=arguments, safe_serialization=True)
+    return f"local-dir:{folder}"
