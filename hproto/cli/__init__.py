@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 
 from hproto._support.files import atomic
 from hproto._support.version import __version__
-from hproto.cli import photos
+from hproto.cli import photos, review
 from hproto.cli.arguments import LEVELS_HELP, path, say
 
 INTERRUPTED = 130
@@ -120,6 +120,7 @@ def _parser() -> argparse.ArgumentParser:
         return added.add_argument
 
     photos.add_commands(command)
+    review.add_command(command)
 
     add = command("sweep", _sweep, "execute the experiment notebook for every run of a grid", SWEEP_HELP)
     add("grid", type=path, metavar="GRID.yml", help="parameters whose lists are crossed")

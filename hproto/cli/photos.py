@@ -64,6 +64,9 @@ def fit(given: argparse.Namespace) -> int:
     print(
         *findings(record), *caveat, *chosen_features(record), f"The report is {given.out / REPORT}", sep="\n"
     )
+    if "features" in record:  # Only a probe can be reviewed.
+        command = command_line("hproto", "review", given.out, "--out", "review.html")
+        print(f"To check the labels and sort photos: {command}")
     command = command_line("hproto", "predict", given.out, "NEW_PHOTOS", "--out", "predictions.xlsx")
     print(f"To classify new photos: {command}")
     return 0

@@ -1,1 +1,1 @@
-"""Users' own photos: ``fit``, its report, and ``export``."""
+"""Users' own photos: ``fit``, its report, ``review`` and ``export``."""

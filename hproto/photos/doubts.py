@@ -1,35 +1,55 @@
 """What a fitted probe makes of the labels that it was given."""
 
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 import pandas as pd
 import torch
+from torch import Tensor
 
 from hproto.decisions import Verdict
 from hproto.experiment.steps import Experiment
 from hproto.images import Sample
+from hproto.images.label_tables import LabelTable
+
+MARKS = (
+    "hproto review"  # The heading of the column in which a saved review notes the photos that are settled.
+)
+LIKELY = 0.5
 
 
 def _paths(samples: Iterable[Sample]) -> list[str | None]:
     return [sample.source if isinstance(sample.source, str) else None for sample in samples]
 
 
+def doubt_columns(verdict: Verdict, labels: Tensor, classes: Sequence[str]) -> pd.DataFrame:
+    """``suggestion``, ``probability``, ``doubt`` and ``stray`` for N photos with these N labels."""
+    assert verdict.familiar is not None
+    own = labels[:, None]
+    probability, suggestion = verdict.probabilities.max(dim=1)
+    rival = verdict.scores.scatter(1, own, -torch.inf).amax(dim=1)
+    columns = {
+        "suggestion": [classes[number] for number in suggestion.tolist()],
+        "probability": probability.tolist(),
+        "doubt": (rival - verdict.scores.gather(1, own)[:, 0]).tolist(),
+        "stray": (~verdict.familiar).tolist(),
+    }
+    return pd.DataFrame(columns)
+
+
+def most_doubtful_first(table: pd.DataFrame) -> pd.DataFrame:
+    """Rows with those columns, in the order in which a person should check them."""
+    return table.sort_values(["stray", "doubt"], ascending=False, ignore_index=True)
+
+
 def _judged(run: Experiment, samples: Sequence[Sample], verdicts: Iterable[Verdict]) -> pd.DataFrame:
-    classes, labels = run.plan.tree.classes, run.labels(samples)
-    parts, done = [], 0
+    classes = run.plan.tree.classes
+    labels = run.labels(samples)
+    parts = []
+    done = 0
     for verdict in verdicts:
-        assert verdict.familiar is not None
-        own = labels[done : done + len(verdict.scores), None]
-        done += len(own)
-        probability, suggestion = verdict.probabilities.max(dim=1)
-        rival = verdict.scores.scatter(1, own, -torch.inf).amax(dim=1)
-        columns = {
-            "suggestion": [classes[number] for number in suggestion.tolist()],
-            "probability": probability.tolist(),
-            "doubt": (rival - verdict.scores.gather(1, own)[:, 0]).tolist(),
-            "stray": (~verdict.familiar).tolist(),
-        }
-        parts.append(pd.DataFrame(columns))
+        parts.append(doubt_columns(verdict, labels[done : done + len(verdict.scores)], classes))
+        done += len(verdict.scores)
     given = pd.DataFrame({"path": _paths(samples), "label": [sample.name for sample in samples]})
     return given.join(pd.concat(parts, ignore_index=True))
 
@@ -46,7 +66,7 @@ def doubtful_labels(run: Experiment) -> pd.DataFrame:
     others = [sample for sample in (*run.plan.drawn, *run.plan.held_out) if id(sample) not in seen]
     tables = [_judged(run, left_out, verdicts)] if left_out else []
     tables += [_judged(run, others, run.probing.verdicts(others))] if others else []
-    return pd.concat(tables).sort_values(["stray", "doubt"], ascending=False, ignore_index=True)
+    return most_doubtful_first(pd.concat(tables))
 
 
 def proposed_labels(run: Experiment) -> pd.DataFrame:
@@ -63,3 +83,16 @@ def proposed_labels(run: Experiment) -> pd.DataFrame:
         "probability": torch.cat(probabilities).tolist(),
     }
     return pd.DataFrame(columns).sort_values("probability", ascending=False, ignore_index=True)
+
+
+def look_wrong(doubts: pd.DataFrame) -> "pd.Series[bool]":
+    """Which rows of :func:`doubtful_labels` are strays, or likelier than not of one other class."""
+    return doubts["stray"] | ((doubts["suggestion"] != doubts["label"]) & (doubts["probability"] >= LIKELY))
+
+
+def review_marks(table: LabelTable | None) -> dict[Path, str]:
+    """The photos that an earlier review has settled, each with its mark."""
+    if table is None or MARKS not in table.header:
+        return {}
+    marks = (row[table.header.index(MARKS)] for row in table.rows)
+    return {file: mark for file, mark in zip(table.files, marks, strict=True) if file and mark}

@@ -17,7 +17,8 @@ from hproto.experiment.records import Record
 from hproto.experiment.steps import Experiment
 from hproto.images.kept import keeping
 from hproto.images.splits import Dataset
-from hproto.photos.doubts import doubtful_labels, proposed_labels
+from hproto.photos.doubts import doubtful_labels, proposed_labels, review_marks
+from hproto.photos.origin import write_origin
 from hproto.photos.report import render
 from hproto.settings import Settings
 
@@ -55,6 +56,7 @@ def make_run(parameters: Mapping[str, Any], model: Path) -> Record:
                 warnings.warn(note, stacklevel=1)
         if run.plan.grouped:
             write_table(proposed_labels(run), run.folder / PROPOSED)
-        page = render(run, record, doubts, model)
+        write_origin(run.folder, model)
+        page = render(run, record, doubts, model, review_marks(sources.label_table).keys())
         (run.folder / REPORT).write_text(page, encoding="utf-8", errors="replace")
     return record
