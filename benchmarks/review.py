@@ -22,7 +22,7 @@ from hproto.experiment.probing import build_probe
 from hproto.images import Sample
 from hproto.images.splits import draw
 from hproto.photos.doubts import doubt_columns, most_doubtful_first
-from hproto.photos.review.clusters import usual_distance
+from hproto.photos.review.clusters import reaches, usual_distance
 from hproto.photos.review.screens import Screen, arrange
 from hproto.probe.features import LAST
 from hproto.probe.fitting import Fitted, Problem, fit_head
@@ -37,7 +37,8 @@ SETTINGS = Settings.parse({"recipe": "probe", "dataset": "grocery"})
 SEEDS = range(5)
 SHOTS = 10
 MOVED = 0.05
-NEW_EACH = 15
+NEW_BIRDS = 750
+NEW_EACH = 15  # A few species have fewer, and others make up for them.
 HELD_OUT = 8
 PURE = 0.8
 
@@ -83,18 +84,23 @@ def wrong_labels(dataset: str, seed: int) -> Iterator[Figure]:
     assert fitted.left_out
     # As in `fit`, a photo that cannot be left out is judged by the whole model.
     whole = doubt_columns(fitted.head(features, features), labels, tree.classes)
-    left_out = doubt_columns(fitted.left_out, labels[fitted.rows], tree.classes).set_axis(fitted.rows.tolist())
+    left_out = doubt_columns(fitted.left_out, labels[fitted.rows], tree.classes).set_axis(
+        fitted.rows.tolist()
+    )
     table = pd.concat([left_out, whole.drop(left_out.index)]).reset_index(names="row")
     tenth = most_doubtful_first(table)["row"].head(round(len(labels) / 10))
     yield "wrong labels in the most doubtful tenth", int(tenth.isin(moved).sum()), len(moved)
 
 
-def _screens(known: Sequence[Sample], new: Sequence[Sample]) -> tuple[list[Screen], list[Screen], list[Names]]:
+def _screens(
+    known: Sequence[Sample], new: Sequence[Sample]
+) -> tuple[list[Screen], list[Screen], list[Names]]:
     """The page's screens and clusters for new birds, and each of those birds' true class."""
     tree, features, labels = _labelled("cub50", known)
     whole, last, truths = _labelled("cub50", new)
-    verdict = _fit(tree, features, labels).head(last, last)
-    to_sort, clusters = arrange(verdict, last, tree, usual_distance(features, labels))
+    head = _fit(tree, features, labels).head
+    reach = reaches(last, head.class_means, usual_distance(features, labels))
+    to_sort, clusters = arrange(head(last, last), last, tree, reach)
     return to_sort, clusters, [whole.paths[truth] for truth in truths]
 
 
@@ -108,7 +114,11 @@ def _decisions(screen: Screen, truths: Sequence[Names]) -> int:
 def sorting(known: Sequence[Sample], new: Sequence[Sample]) -> Iterator[Figure]:
     """The decisions that give every new bird its true class."""
     to_sort, clusters, truths = _screens(known, new)
-    yield "decisions to label new photos", sum(_decisions(one, truths) for one in to_sort + clusters), len(new)
+    yield (
+        "decisions to label new photos",
+        sum(_decisions(one, truths) for one in to_sort + clusters),
+        len(new),
+    )
     yield "photos in clusters when no class is new", sum(len(one.photos) for one in clusters), len(new)
 
 
@@ -137,7 +147,7 @@ def measure() -> Iterator[tuple[object, ...]]:
             yield from ((dataset, SHOTS, seed, *figure) for figure in wrong_labels(dataset, seed))
         known = draw(birds.train, SHOTS, seed)
         new = draw(birds.test, NEW_EACH, seed)
-        new += [sample for sample in draw(birds.test, "all", seed) if sample not in new][: 750 - len(new)]
+        new += [one for one in draw(birds.test, "all", seed) if one not in new][: NEW_BIRDS - len(new)]
         figures = (*sorting(known, new), *new_species(known, new, seed))
         yield from (("cub50", SHOTS, seed, *figure) for figure in figures)
 

@@ -12,9 +12,7 @@ from hproto.experiment.steps import Experiment
 from hproto.images import Sample
 from hproto.images.label_tables import LabelTable
 
-MARKS = (
-    "hproto review"  # The heading of the column in which a saved review notes the photos that are settled.
-)
+MARKS = "hproto review"  # The column in which a saved review marks the photos that are settled.
 LIKELY = 0.5
 
 

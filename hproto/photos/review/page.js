@@ -46,7 +46,9 @@ function adviceOn(screen) {
     if (probability) return `The model takes this for ${lastName(label)}, and is ${percent(probability)} sure.`;
     return "The model agrees with this label, but less clearly than with most.";
   }
-  if (screen.label === null) return "These look alike, and unlike the known classes. Select any that differ.";
+  if (screen.label === null) {
+    return "These look alike, and fit no class well. Select any that differ. Give the rest a new or known name.";
+  }
   const group = data.groups.includes(screen.label) ? "The model is sure only of the group. " : "";
   return `${group}Select any that do not belong and move them. Then accept the rest.`;
 }
@@ -122,6 +124,7 @@ function update() {
   });
   byId("accept").lastChild.textContent = acceptText(screen);
   byId("accept").disabled = !toAccept().length;
+  byId("actions").classList.toggle("idle", view.part !== "doubtful" && !view.selected.size);
   const moving = view.selected.size ? `${view.selected.size} selected` : "the outlined photo";
   byId("moving").textContent = view.part === "doubtful" ? "Change to:" : `Move ${moving} to:`;
   byId("guesses").replaceChildren(...nextGuesses().map(guessButton));

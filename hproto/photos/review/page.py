@@ -34,7 +34,7 @@ def _data(model: Path, contents: Contents) -> Data:
     for photo, file, picture in zip(contents.photos, contents.files, contents.pictures(), strict=True):
         photo |= {"picture": picture, "original": file.as_uri()}
     return {
-        # The browser keeps decisions under this, so they also outlast writing the page again with more photos.
+        # The browser keeps decisions under this, so they outlast writing the page again with more photos.
         "id": digest(json.dumps([record["run_id"], labels, sorted(map(str, collection.marks))]).encode()),
         "title": f"Review of {collection.root.name}",
         "notes": contents.notes,

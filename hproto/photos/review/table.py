@@ -12,12 +12,13 @@ from hproto.images.label_tables import LabelTable
 from hproto.images.matching import PhotoFinder
 from hproto.photos.doubts import MARKS
 from hproto.photos.fitting import DEFAULTS
-from hproto.photos.origin import route
+from hproto.photos.origin import route, start_of
 from hproto.photos.review.collection import Collection
 from hproto.settings import Settings
 from hproto.taxonomy.columns import Column
 
 LABEL, OCCASION = "label", "occasion"
+LOCAL = "local-dir:"  # The start of a backbone that is a folder.
 SAVED = "SAVED_TABLE"  # In the command, the page puts the name of the file that it saved in place of this.
 # The saved table holds the tree and the labels, and the next fit is to learn from all of them.
 NOT_REPEATED = ("dataset", "taxonomy", "levels", "labels", "occasions", "shots", "evaluation")
@@ -125,6 +126,8 @@ def next_command(model: Path, record: Record, collection: Collection) -> str:
     if occasions := OCCASION if _occasions(collection) else settings.get("occasions"):
         words += [f"--occasions={occasions}"] if occasions.startswith("-") else ["--occasions", occasions]
     usual = Settings.parse(DEFAULTS | {"dataset": collection.root}).defining()
+    if (network := settings["backbone"].removeprefix(LOCAL)) != settings["backbone"]:
+        settings = settings | {"backbone": f"{LOCAL}{(start_of(model, network) or Path.cwd()) / network}"}
     for name, value in settings.items():
         if name not in NOT_REPEATED and value not in (None, usual.get(name)):
             words += ["-p", name, str(value)]
