@@ -22,7 +22,7 @@ from hproto.experiment.probing import build_probe
 from hproto.images import Sample
 from hproto.images.splits import draw
 from hproto.photos.doubts import doubt_columns, most_doubtful_first
-from hproto.photos.review.clusters import reaches, usual_distance
+from hproto.photos.review.clusters import Known, usual_distance
 from hproto.photos.review.screens import Screen, arrange
 from hproto.probe.features import LAST
 from hproto.probe.fitting import Fitted, Problem, fit_head
@@ -99,8 +99,8 @@ def _screens(
     tree, features, labels = _labelled("cub50", known)
     whole, last, truths = _labelled("cub50", new)
     head = _fit(tree, features, labels).head
-    reach = reaches(last, head.class_means, usual_distance(features, labels))
-    to_sort, clusters = arrange(head(last, last), last, tree, reach)
+    classes = Known(head.class_means, usual_distance(features, labels))
+    to_sort, clusters = arrange(head(last, last), last, tree, classes)
     return to_sort, clusters, [whole.paths[truth] for truth in truths]
 
 

@@ -66,7 +66,7 @@ def main() -> None:
     """Photograph the screen of oranges, with one of them selected."""
     with TemporaryDirectory() as scratch, sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 1100, "height": 700})
+        page = browser.new_page(viewport={"width": 1200, "height": 650})
         page.goto(make_page(Path(scratch)).as_uri())
         page.get_by_role("button", name="Photos to sort").click()
         titles = page.locator("#jump option").all_inner_texts()

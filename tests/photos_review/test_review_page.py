@@ -32,7 +32,7 @@ from hproto._support.spreadsheets import write_table
 from hproto.cli import main
 from hproto.decisions import Verdict
 from hproto.photos.review import contents
-from hproto.photos.review.clusters import novel_clusters
+from hproto.photos.review.clusters import Known, novel_clusters
 from hproto.photos.review.screens import SCREENFUL, arrange
 from hproto.probe.features import Extractor
 from hproto.taxonomy import Taxonomy
@@ -125,6 +125,20 @@ def test_a_table_keeps_its_own_columns_and_rows(monkeypatch, tmp_path, capsys):
     assert sheet(review(model)).equals(saved)
 
 
+def test_a_flat_table_of_ids_takes_new_photos_and_chosen_features(monkeypatch, tmp_path):
+    for number, colour in enumerate([*COLOURS.values()] * 5):
+        paint(f"photos/{number:03}.png", colour)
+    Path("ids.csv").write_text("id,label\n" + "".join(f"{n},{'abcd'[n % 4]}\n" for n in range(20)))
+    fit("--labels", "ids.csv", "-p", "features", "auto", "-p", "loss", "logistic")
+    write_new()
+    data = review("model", "new")
+    assert data["table"]["header"] == ["id", "label", "hproto review"]
+    data["table"]["rows"][-1][1] = "violet"
+    record = refit_from_elsewhere(data, monkeypatch, tmp_path)
+    assert record["class_sizes"] == [5, 5, 5, 5, 1]
+    assert (record["settings"]["features"], record["settings"]["loss"]) == ("auto", "logistic")
+
+
 def test_it_finds_the_photos_from_another_folder_and_after_a_move(monkeypatch, tmp_path, capsys):
     fit_with_a_misfiled_photo()
     project = Path.cwd()
@@ -193,8 +207,10 @@ def test_a_cluster_needs_five_novel_photos_or_three_flagged_ones():
     kinds = torch.tensor([0] * 5 + [1] * 4 + [2] * 3 + [3] * 28)
     features = normalize(torch.eye(4)[kinds] + 0.02 * torch.linspace(0, 1, 160).view(40, 4))
     novelty = torch.tensor([0.5, 0.5, 0.9, 0.1])[kinds]
-    clusters = novel_clusters(features, novelty, kinds == 2, torch.full((40,), 0.1))
+    clusters = novel_clusters(features, novelty, kinds == 2, Known(torch.eye(4)[3:], 0.1))
     assert [sorted(rows.tolist()) for rows in clusters] == [[9, 10, 11], [0, 1, 2, 3, 4]]
+    fringe_is_known = Known(torch.eye(4)[[0, 3]], 0.1)
+    assert len(novel_clusters(features, novelty, kinds == 2, fringe_is_known)) == 1
 
 
 def test_screens_are_by_class_or_group_with_the_surest_first():
@@ -203,7 +219,7 @@ def test_screens_are_by_class_or_group_with_the_surest_first():
     probabilities = torch.tensor([[1.0, 0, 0, 0, 0, 0], [0.2] * 5 + [0], *sure])
     count = len(probabilities)
     verdict = Verdict(probabilities, probabilities, torch.arange(count) > 0, torch.zeros(count))
-    screens, clusters = arrange(verdict, torch.eye(count), tree, torch.full((count,), 0.1))
+    screens, clusters = arrange(verdict, torch.eye(count), tree, Known(torch.eye(count)[:6], 0.1))
     assert not clusters
     assert [screen.label for screen in screens] == [("b", "c"), ("b", "c"), ("a",), ()]
     assert sum((screen.photos for screen in screens), []) == list(reversed(range(count)))

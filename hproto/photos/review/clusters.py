@@ -1,16 +1,34 @@
 """Finding classes that the model has not seen, as clusters of look-alikes among the most novel photos."""
 
+from dataclasses import dataclass
+
 import torch
 from scipy.cluster.hierarchy import fcluster, linkage
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from hproto.probe.familiarity import nearest_cosine
 
-REACH = 1.1
-GAP_SHARE = 0.5
 NOVEL_SHARE = 0.3
+# These two are shares of the usual distance within a class.
+REACH = 1.1  # Photos are joined up to this distance.
+LEAST_GAP = 0.4  # A cluster whose centre is nearer to a class is only the fringe of that class.
+# Far from every class, photos are joined up to this share of their gap, however tight the classes are.
+FAR_REACH = 0.5
 LEAST_PHOTOS = 5
 LEAST_FLAGGED = 3  # A smaller cluster counts if the model has flagged this many of its photos.
+
+
+@dataclass(frozen=True)
+class Known:
+    """The known classes in the network's last layer: their K directions, and :func:`usual_distance`."""
+
+    means: Tensor
+    usual: float
+
+    def gaps(self, features: Tensor) -> Tensor:
+        """Each unit row's distance to the nearest class."""
+        return 1 - nearest_cosine(features, self.means)
 
 
 def _distances(features: Tensor) -> Tensor:
@@ -27,16 +45,14 @@ def usual_distance(features: Tensor, labels: Tensor) -> float:
     return float(_distances(features).min()) if len(features) > 1 else 0.0
 
 
-def reaches(features: Tensor, class_means: Tensor, usual: float) -> Tensor:
-    """How far from each of N unit rows a look-alike may be.
-
-    That is a little more than the usual distance within a class. Far from every class it is more, so that
-    something quite different makes one cluster even if the known classes are tight.
-    """
-    return (GAP_SHARE * (1 - nearest_cosine(features, class_means))).clamp_min(max(REACH * usual, 1e-9))
+def _look_alikes(features: Tensor, known: Known) -> Tensor:
+    """A cluster's number for each unit row, by average linkage."""
+    reaches = (FAR_REACH * known.gaps(features)).clamp_min(max(REACH * known.usual, 1e-9))
+    shares = _distances(features) / torch.combinations(reaches).amin(dim=1)
+    return torch.from_numpy(fcluster(linkage(shares.numpy(), "average"), 1, "distance"))
 
 
-def novel_clusters(features: Tensor, novelty: Tensor, flagged: Tensor, reach: Tensor) -> list[Tensor]:
+def novel_clusters(features: Tensor, novelty: Tensor, flagged: Tensor, known: Known) -> list[Tensor]:
     """The rows of each cluster, with the most novel cluster first, and in each its most typical photo.
 
     Args:
@@ -44,18 +60,18 @@ def novel_clusters(features: Tensor, novelty: Tensor, flagged: Tensor, reach: Te
         novelty: The model's N values.
         flagged: N flags, for the photos that the model takes to be new or unfamiliar. Many photos of a new
             class pass for a known one, so the most novel of the others are clustered too.
-        reach: From :func:`reaches`.
+        known: The model's classes.
     """
     candidates = (flagged | (novelty > novelty.quantile(1 - NOVEL_SHARE))).nonzero()[:, 0]
     if len(candidates) < LEAST_FLAGGED:
         return []
-    limits = torch.combinations(reach[candidates]).amin(dim=1)
-    merges = linkage((_distances(features[candidates]) / limits).numpy(), "average")
-    numbers = torch.from_numpy(fcluster(merges, 1, "distance"))
+    numbers = _look_alikes(features[candidates], known)
     clusters = []
     for number in numbers.unique():
         rows = candidates[numbers == number]
-        if len(rows) >= LEAST_PHOTOS or flagged[rows].sum() >= LEAST_FLAGGED:
-            typical = features[rows] @ features[rows].mean(dim=0)
-            clusters.append(rows[typical.argsort(descending=True, stable=True)])
+        centre = normalize(features[rows].mean(dim=0, keepdim=True))
+        is_large = len(rows) >= LEAST_PHOTOS or flagged[rows].sum() >= LEAST_FLAGGED
+        is_apart = 2 * flagged[rows].sum() >= len(rows) or known.gaps(centre) >= LEAST_GAP * known.usual
+        if is_large and is_apart:
+            clusters.append(rows[(features[rows] @ centre[0]).argsort(descending=True, stable=True)])
     return sorted(clusters, key=lambda rows: -float(novelty[rows].mean()))

@@ -146,8 +146,8 @@ class Contents:
             return
         samples = _index(files)
         verdict, last = self.judge.verdict(samples, [self.collection.labels.get(file, ()) for file in files])
-        reach = self.judge.reaches(last, list(self.collection.classed.values()))
-        to_sort, clusters = arrange(verdict, last, self.judge.tree, reach)
+        known = self.judge.known(list(self.collection.classed.values()))
+        to_sort, clusters = arrange(verdict, last, self.judge.tree, known)
         self._add_screens("sort", to_sort, len(self.photos))
         self._add_screens("new", clusters, len(self.photos))
         for sample, guesses in zip(samples, self._guesses(verdict.probabilities, GUESSES + 1), strict=True):

@@ -18,7 +18,7 @@ from hproto.experiment.probing import check_on_first_batch
 from hproto.images import Sample
 from hproto.photos.doubts import doubt_columns, most_doubtful_first
 from hproto.photos.origin import real_place, stored_table
-from hproto.photos.review.clusters import reaches, usual_distance
+from hproto.photos.review.clusters import Known, usual_distance
 from hproto.photos.review.collection import Collection
 from hproto.probe.features import LAST
 from hproto.probe.model import Probe
@@ -59,15 +59,15 @@ class Judge:
         moved = {name: values.to(device) for name, values in layers.items()}
         return self._probe.judge(moved, allowed.to(device)).cpu(), layers[LAST]
 
-    def reaches(self, last: Tensor, classed: Sequence[Sample]) -> Tensor:
-        """How far from each of these rows a look-alike may be, to judge by the photos that have a class."""
+    def known(self, classed: Sequence[Sample]) -> Known:
+        """Where the model's classes lie, and how wide they are, to judge by these photos of them."""
         by_class: dict[str, list[Sample]] = defaultdict(list)
         for sample in sorted(classed, key=lambda sample: sample.digest):
             by_class[sample.name].append(sample)
         chosen = [samples[:MEASURED_PHOTOS] for samples in by_class.values()][:MEASURED_CLASSES]
         labels = torch.tensor([label for label, samples in enumerate(chosen) for _ in samples])
         usual = usual_distance(self.verdict([sample for samples in chosen for sample in samples])[1], labels)
-        return reaches(last, self._probe.head.class_means.cpu(), usual)
+        return Known(self._probe.head.class_means.cpu(), usual)
 
     def _stored_doubts(self) -> tuple[dict[Path, dict], list[str]]:
         stored = stored_table(self.folder, DOUBTFUL, self.record["settings"]["dataset"])

@@ -43,11 +43,11 @@ function adviceOn(screen) {
     const { stray, guesses } = data.photos[screen.photos[0]];
     const [label, probability] = guesses[0] ?? [];
     if (stray) return "This photo is unlike every class. If it does not belong here, choose None.";
-    if (probability) return `The model takes this for ${lastName(label)}, and is ${percent(probability)} sure.`;
-    return "The model agrees with this label, but less clearly than with most.";
+    if (!probability) return "The model agrees with this label. It is among those that it is least sure of.";
+    return `The model takes this for ${lastName(label)}, and is ${percent(probability)} sure.`;
   }
   if (screen.label === null) {
-    return "These look alike, and fit no class well. Select any that differ. Give the rest a new or known name.";
+    return "These look alike and fit no class well. Select any that differ, and name the rest.";
   }
   const group = data.groups.includes(screen.label) ? "The model is sure only of the group. " : "";
   return `${group}Select any that do not belong and move them. Then accept the rest.`;
@@ -110,7 +110,8 @@ function update() {
   const screen = shown();
   if (!screen) return;
   const options = screens().map((one, place) => {
-    return new Option(`${undecided(one).length ? "" : "✓ "}${place + 1}/${screens().length} ${titleOf(one, place)}`);
+    const done = undecided(one).length ? "" : "✓ ";
+    return new Option(`${done}${place + 1}/${screens().length} ${titleOf(one, place)}`);
   });
   byId("jump").replaceChildren(...options);
   byId("jump").selectedIndex = view.place;
@@ -253,7 +254,9 @@ function onKey(event) {
 
 for (const [id, [, action]] of Object.entries(BUTTONS)) byId(id).onclick = action;
 for (const tab of document.querySelectorAll("[data-part]")) tab.onclick = () => show(tab.dataset.part);
-for (const button of document.querySelectorAll(".close")) button.onclick = () => button.closest("dialog").close();
+for (const button of document.querySelectorAll(".close")) {
+  button.onclick = () => button.closest("dialog").close();
+}
 // The second click of a double click would land on the next screen.
 byId("actions").addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), true);
 byId("jump").onchange = (event) => show(view.part, event.target.selectedIndex);
@@ -268,4 +271,5 @@ addEventListener("storage", () => {
 
 byId("title").textContent = data.title;
 byId("status").textContent = "Only what you confirm becomes a label. No photo is moved or changed.";
-show(Object.keys(data.parts).find((part) => data.parts[part].some((one) => undecided(one).length)) ?? "doubtful");
+const hasWork = (part) => data.parts[part].some((screen) => undecided(screen).length);
+show(Object.keys(data.parts).find(hasWork) ?? "doubtful");

@@ -18,8 +18,8 @@ function decidedRows(decisions) {
   });
   // A test photo needs a training photo of its class, and a group needs a class, or it would become one.
   const { groups } = decisions.nodes();
-  const training = decided.filter((_, place) => files[place] && !heldOut[place]).map((row) => row[labelColumn]);
-  const classes = [...new Set(training)].filter((label) => !groups.has(label));
+  const training = decided.filter((_, place) => files[place] && !heldOut[place]);
+  const classes = [...new Set(training.map((row) => row[labelColumn]))].filter((label) => !groups.has(label));
   const usable = new Set([NONE, ...classes, ...classes.flatMap(groupsAbove)]);
   const unusable = [];
   decided.forEach((row, place) => {

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from hproto.decisions import Verdict, hedged_answers
-from hproto.photos.review.clusters import novel_clusters
+from hproto.photos.review.clusters import Known, novel_clusters
 from hproto.taxonomy import Taxonomy
 from hproto.taxonomy.limits import Names
 
@@ -56,7 +56,7 @@ def _sorting(verdict: Verdict, rows: list[int], tree: Taxonomy) -> list[Screen]:
 
 
 def arrange(
-    verdict: Verdict, last: Tensor, tree: Taxonomy, reach: Tensor
+    verdict: Verdict, last: Tensor, tree: Taxonomy, known: Known
 ) -> tuple[list[Screen], list[Screen]]:
     """The screens to sort and the clusters that are perhaps new. Each photo is on exactly one.
 
@@ -64,13 +64,13 @@ def arrange(
         verdict: On the N photos.
         last: Their unit rows in the network's last layer.
         tree: The model's classes.
-        reach: From ``clusters.reaches``.
+        known: Where those lie in that layer.
     """
     assert verdict.familiar is not None and verdict.novelty is not None
     flagged = ~verdict.familiar if verdict.new is None else verdict.new | ~verdict.familiar
     rest = torch.ones(len(last), dtype=torch.bool)
     clusters = []
-    for rows in novel_clusters(last, verdict.novelty, flagged, reach):
+    for rows in novel_clusters(last, verdict.novelty, flagged, known):
         rest[rows] = False
         is_familiar = verdict.familiar[rows].float().mean() >= 0.5
         group = _likeliest_group(verdict.probabilities[rows].mean(dim=0), tree) if is_familiar else ()
