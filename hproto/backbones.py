@@ -95,7 +95,7 @@ def _create(name: str, size: int, architecture: Architecture, source: dict[str, 
     import timm
 
     config = timm_config(name, architecture)
-    arguments = (architecture or {"model_name": name}) | {"num_classes": 0}
+    arguments: dict[str, Any] = (architecture or {"model_name": name}) | {"num_classes": 0}
     # A transformer is built for one size of image. Convolutional networks take any.
     if config.fixed_input_size and size != config.input_size[-1]:
         arguments["img_size"] = size

@@ -52,6 +52,7 @@ distance = "cosine"  # in Eq. 2: cosine or euclidean
 shuffle_tree = False  # deal the prototypes to the classes at random
 backbone = None  # a pretrained timm model; the probe has a default
 frozen = False  # train only the head on that backbone
+features = None  # what the probe sees: auto, the default, or last
 evaluation = "test"  # test, or validation for tuning
 device = "auto"  # auto, cpu, cuda, cuda:N or mps
 precision = "auto"  # auto, float32 or bfloat16
@@ -147,9 +148,7 @@ if is_probe:
         f"The penalty is {fitted['penalty']:.3g}, and the scale of the probabilities {fitted['scale']:.3g}."
     )
     if count := fitted["left_out"]:
-        print(
-            f"Of {count:,} training images, each left out with its scene, {fitted['accuracy']:.1f}% are right."
-        )
+        print(f"Of {count:,} training images, left out scene by scene, {fitted['accuracy']:.1f}% are right.")
 
 # %%
 if not is_probe:

@@ -34,6 +34,7 @@ CHANGES = {
     "shuffle_tree": (True, {}),
     "backbone": ("resnet50", PRETRAINED),
     "frozen": (True, PRETRAINED),
+    "features": ("last", {"recipe": "probe", "crop": True}),
     "evaluation": ("validation", {}),
 }
 

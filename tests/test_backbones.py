@@ -1,14 +1,17 @@
 from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 import timm
 import torch
-from photos import write_photos
+from photos import write_network, write_photos
 from PIL import Image
+from safetensors.torch import load_file
 
 import hproto
 from hproto._support.cache import cache_folder
+from hproto.experiment.plan import make_plan
 from hproto.networks import Classifier
 from hproto.recipes import backbone_recipe
 
@@ -62,7 +65,7 @@ def test_a_misspelt_backbone_is_refused_with_the_nearest():
 def test_a_model_that_gives_no_vector_is_refused_by_name_before_any_download(monkeypatch):
     created = []
     monkeypatch.setattr(
-        timm, "create_model", lambda name, pretrained, **_: created.append(pretrained) or torch.nn.Identity()
+        timm, "create_model", lambda pretrained, **_: created.append(pretrained) or torch.nn.Identity()
     )
     with pytest.raises(ValueError, match="backbone resnet34 gives 3 × 224 × 224 values"):
         hproto.run(backbone="resnet34", recipe="probe")
@@ -97,3 +100,41 @@ def test_zeroed_features_are_computed_again(given):
     assert len(entries) == len(before) and before.any()
     torch.testing.assert_close(experiment.trainer().inputs, before)
     assert all(any(entry.read_bytes()) for entry in entries)
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """An empty Hugging Face cache, behind a proxy that refuses every download."""
+
+    def refuse(*_, **__):
+        raise RuntimeError("407 Proxy Authentication Required")
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(timm.models._hub, "hf_hub_download", refuse)
+    return tmp_path / "hub"
+
+
+@pytest.mark.parametrize(("name", "advice"), [("test_vit", "timm/test_vit.r160_in1k"), ("hf-hub:a/b", "a/b")])
+def test_a_download_that_fails_says_how_to_bring_the_weights(name, advice, hub):
+    with pytest.raises(ValueError, match=f"hf download {advice} model.safetensors.*407 Proxy"):
+        hproto.fit(write_photos(Path(), 2, 1)["dataset"], "model", backbone=name)
+    assert not Path("model").exists()
+
+
+def test_a_cached_repository_needs_no_network_and_gives_what_its_folder_gives(hub):
+    repository = hub / "models--lab--tiny"
+    local = write_network(repository / "snapshots" / "abc")
+    (repository / "refs").mkdir()
+    (repository / "refs" / "main").write_text("abc")
+    stored = load_file(repository / "snapshots" / "abc" / "model.safetensors")
+    for name in (local, "hf-hub:lab/tiny"):
+        body = Classifier(backbone_recipe(name, "ce", frozen=True), 4).body.state_dict()
+        torch.testing.assert_close(dict(body), {key: stored[key] for key in body})
+
+
+def test_dinov2_runs_at_224_pixels_unless_told_otherwise_and_stored_runs_keep_their_size():
+    given = {"recipe": "probe", "backbone": "vit_small_patch14_dinov2.lvd142m"}
+    sizes = [
+        make_plan(hproto.Settings.parse(given | more)).recipe.view.size for more in ({}, {"image_size": 518})
+    ]
+    assert sizes == [224, 518] and hproto.Settings.from_stored(given).image_size is None

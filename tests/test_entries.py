@@ -13,10 +13,11 @@ from hproto import Experiment, Settings, Taxonomy
 from hproto.decisions import Hedges, likeliest_nodes
 from hproto.figures import HIERARCHY_COLOURS
 from hproto.images.datasets import DATASETS
-from hproto.losses import FITTED, LOSSES
+from hproto.losses import LOSSES
 from hproto.metrics import METRICS, Outcome, measure
+from hproto.probe.heads import HEADS
 from hproto.prototypes import PLACEMENTS
-from hproto.recipes import RECIPES, Recipe
+from hproto.recipes import PROBE_HEADS, RECIPES, Recipe
 from hproto.results import add_rows, folder_rows, read_rows
 from hproto.settings import DEFINING
 from hproto.summaries import sections
@@ -25,7 +26,7 @@ COST = Taxonomy.load("digits").cost_matrix()
 SETTINGS = {"loss": LOSSES, "hierarchy": PLACEMENTS, "recipe": RECIPES}
 
 
-@pytest.mark.parametrize("entries", [LOSSES, FITTED, PLACEMENTS, RECIPES, DATASETS, METRICS])
+@pytest.mark.parametrize("entries", [LOSSES, HEADS, PLACEMENTS, RECIPES, DATASETS, METRICS])
 def test_entries_are_frozen_records(entries):
     for entry in entries.values():
         assert set(getattr(entry, "parameters", ())) <= set(DEFINING)
@@ -83,11 +84,15 @@ def test_a_placement_gives_unit_rows_and_follows_the_tree_if_it_says_so(name):
 @pytest.mark.parametrize("name", RECIPES)
 @pytest.mark.parametrize("side", [8, 32, 375])
 def test_a_recipe_takes_every_loss_and_comes_back_from_a_record(name, side):
-    for loss in FITTED if RECIPES[name].fitted else (*LOSSES, "mine:margin"):
+    for loss in HEADS if name == "probe" else (*LOSSES, "mine:margin"):
         recipe = RECIPES[name].build(loss, side)
         stored = json.loads(json.dumps(recipe.to_record()))
         assert json.loads(json.dumps(Recipe.from_record(stored).to_record())) == stored
         assert recipe.adjusted() == recipe
+
+
+def test_every_head_of_the_probe_is_a_loss_setting():
+    assert list(HEADS) == list(PROBE_HEADS)
 
 
 @pytest.mark.parametrize("name", DATASETS)

@@ -18,9 +18,9 @@ from benchmarks.pictures import made_up_cifar
 from hproto import Experiment, Settings
 from hproto.experiment.models import build_model
 from hproto.images import load_images
-from hproto.losses import FITTED, LOSSES
-from hproto.networks import networks_of
-from hproto.recipes import AUTHORS_SETTINGS, RECIPES
+from hproto.losses import LOSSES
+from hproto.probe.features import VIEWS
+from hproto.recipes import AUTHORS_SETTINGS, PROBE_HEADS, RECIPES
 from hproto.training.devices import pick_device, pick_precision
 
 STEPS = 3
@@ -34,11 +34,11 @@ LIMITS = {
 
 def cases() -> Iterator[dict[str, Any]]:
     """Each loss under the default recipe, each other recipe, the paper's other optimisers, and each probe."""
-    others = [name for name, entry in RECIPES.items() if name != Settings.recipe and not entry.fitted]
+    others = [name for name in RECIPES if name not in (Settings.recipe, "probe")]
     yield from ({"recipe": Settings.recipe, "loss": loss} for loss in LOSSES)
     yield from ({"recipe": recipe, "loss": Settings.loss} for recipe in others)
     yield from ({"recipe": "paper", "loss": loss} for loss in AUTHORS_SETTINGS)
-    yield from ({"recipe": "probe", "loss": loss, "image_size": 32} for loss in FITTED)
+    yield from ({"recipe": "probe", "loss": loss, "image_size": 32} for loss in PROBE_HEADS)
 
 
 def trace(given: dict[str, Any]) -> dict[str, Tensor]:
@@ -61,9 +61,11 @@ def trace(given: dict[str, Any]) -> dict[str, Tensor]:
                 parameter.register_hook(partial(keep_first, number))
         losses = torch.tensor([entry["loss"] for entry in run.train(None)])
         run.finish(run.measure(*run.evaluate()))
-    if run.settings.frozen:
+    if run.probing:
         images = load_images(run.plan.drawn, run.plan.recipe.view).to(run.device)
-        return {"features": networks_of(model)[0].features(images).detach().cpu(), "all losses": losses}
+        seen = [run.probing.probe.see(images, view, run.probing.store.offered) for view in VIEWS]
+        features = torch.cat([values for layers in seen for values in layers.values()], dim=1)
+        return {"features": features.cpu(), "all losses": losses}
     gradient = torch.cat([gradients[number] for number in sorted(gradients)])
     return {"first loss": losses[0], "first gradient": gradient, "all losses": losses}
 

@@ -36,7 +36,7 @@ def _shuffled(files: Iterator[Path]) -> list[Path]:
 
 
 def plankton(source: Path) -> Copies:
-    """From PlanktonSet 1.0's ``train``: of each class with 20 images or more, 10 to test and up to 20 more."""
+    """From PlanktonSet 1.0's ``train``: of each class that has 20, 10 to test on and up to 20 more."""
     for path in Taxonomy.load(Path(__file__).with_name("plankton_taxonomy.txt")).paths:
         files = _shuffled((source / path[-1]).glob("*.jpg"))[: PLANKTON_TEST + PLANKTON_TRAIN]
         if len(files) >= 2 * PLANKTON_TEST:

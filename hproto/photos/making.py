@@ -44,7 +44,7 @@ def make_run(parameters: Mapping[str, Any], model: Path) -> Record:
         print(_found(sources.dataset, len(sources.classes)), file=sys.stderr)
         run = Experiment(settings, sources=sources)
         if settings.backbone:
-            print(f"Loading {settings.backbone}, which is downloaded the first time.", file=sys.stderr)
+            print(f"Loading {settings.backbone}. A first use may download it.", file=sys.stderr)
         run.train(None)
         record = run.finish(run.measure(*run.evaluate()))
         doubts = doubtful_labels(run) if run.probing else None

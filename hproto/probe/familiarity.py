@@ -7,7 +7,7 @@ from torch.nn.functional import normalize
 MAD_TO_DEVIATION = 1.4826
 DEVIATIONS = 3.0
 LEAST_DEVIATION = 0.15  # A handful of distances can agree by chance.
-NEW_SHARE = 0.2  # How many of the photos to come are taken to be of new classes.
+GIVEN_UP = 0.05  # At most this share of the known classes' sure predictions is taken for new.
 
 
 def nearest_cosine(features: Tensor, class_means: Tensor) -> Tensor:
@@ -27,16 +27,13 @@ def familiar_from(cosines: Tensor) -> float:
     return float(1 - (centre + DEVIATIONS * deviation.clamp_min(LEAST_DEVIATION)).exp())
 
 
-def known_from(scores: Tensor, labels: Tensor) -> float:
+def known_from(scores: Tensor, labels: Tensor, sure: Tensor) -> float:
     """The top score below which a photo is probably of a new class, from N × K scores of left-out photos.
 
-    Without the score of its own class, a left-out photo stands in for one of a new class. The threshold is
-    the one that tells the two kinds apart with the fewest mistakes.
+    It is one that nearly all of the ``sure`` photos reach. Where no wrong class comes near that, it lies
+    halfway down to the best wrong score, so that easy classes give up no answer.
     """
-    known = scores.amax(dim=1)
-    new = scores.scatter(1, labels[:, None], -torch.inf).amax(dim=1)
-    tops, order = torch.cat([known, new]).sort(stable=True)
-    gains = torch.cat([torch.full_like(known, NEW_SHARE - 1), torch.full_like(new, NEW_SHARE)])
-    totals = gains[order].cumsum(dim=0)
-    best = int(totals.argmax())
-    return float(tops[best : best + 2].mean()) if totals[best] > 0 else float(tops[0])
+    tops = scores.amax(dim=1)
+    reached = (tops[sure] if sure.any() else tops).quantile(GIVEN_UP)
+    best_wrong = scores.scatter(1, labels[:, None], -torch.inf).max()
+    return float(reached.minimum((reached + best_wrong) / 2))

@@ -7,10 +7,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from hproto.decisions import Verdict
+from hproto.decisions import CONFIDENCE, Verdict
 from hproto.probe import calibration, familiarity
 from hproto.probe.groups import Grouped, self_train
-from hproto.probe.heads import Examples, HeadEntry, Solution
+from hproto.probe.heads import Examples, HeadEntry, Solution, head_scores
 from hproto.probe.model import Head
 from hproto.probe.scenes import find_scenes, scene_shares
 from hproto.probe.validation import Folds, Trial
@@ -100,17 +100,17 @@ def _head(problem: Problem, solution: Solution, **parts: Tensor | float | None) 
     return Head(**tensors).to(problem.features.dtype)
 
 
-def _claims(
-    problem: Problem, solution: Solution, folds: Folds, trial: Trial, sizes: Tensor
-) -> dict[str, Tensor]:
-    """What classes with little evidence get of the probability of those that they would be taken for."""
+def _add_claims(problem: Problem, head: Head, folds: Folds, trial: Trial, sizes: Tensor) -> None:
+    """Give classes with little evidence a share of the probability of those that they could be taken for."""
     own = (trial.scale * trial.scores).softmax(dim=1).gather(1, folds.labels[:, None])[:, 0]
     misses = calibration.unproven_misses(sizes, folds.labels, folds.shares, 1 - own)
     if not misses.any():
-        return {}
+        return
     centres = normalize(problem.examples().class_means()).to(problem.features)
-    neighbours, likelihoods = calibration.taken_for(solution.scores(centres), trial.scale)
-    return {"neighbours": neighbours, "claims": misses[:, None] * likelihoods}
+    scores = head_scores(centres, head.weight, head.bias, head.landings)
+    head.neighbours, likelihoods = calibration.taken_for(scores, trial.scale)
+    alike = (head.class_means @ head.class_means.T).gather(1, head.neighbours) >= head.familiar_from
+    head.claims = (misses[:, None] * likelihoods * alike).to(scores)
 
 
 @torch.no_grad()
@@ -145,14 +145,15 @@ def fit_head(problem: Problem, entry: HeadEntry) -> Fitted:
     if problem.grouped:
         trial = folds.trial(folds.predict(score_with_groups, "testing with the groups' photos")[0])
     cosines = _left_out_cosines(problem, folds)
+    sure = (trial.scale * trial.scores).softmax(dim=1).amax(dim=1) >= CONFIDENCE
     head = _head(
         problem,
         solution,
         scale=trial.scale,
         doubt=doubt,
         familiar_from=familiarity.familiar_from(cosines),
-        known_from=familiarity.known_from(trial.scores, folds.labels),
-        **_claims(problem, solution, folds, trial, sizes),
+        known_from=familiarity.known_from(trial.scores, folds.labels, sure),
     )
+    _add_claims(problem, head, folds, trial, sizes)
     left_out = head.judge(trial.scores, cosines)
     return Fitted(head, solution.penalty, scenes, sizes, folds.rows, left_out, evidence, trial.loss)

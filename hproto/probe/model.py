@@ -65,7 +65,7 @@ class Head(nn.Module):
         logits = self.scale * scores
         sharp = (logits if allowed is None else logits.masked_fill(~allowed, -torch.inf)).softmax(dim=1)
         probabilities = (1 - self.doubt) * sharp + self.doubt / scores.shape[1]
-        if self.neighbours is not None:
+        if self.neighbours is not None and self.claims is not None:
             probabilities = probabilities + (sharp[:, self.neighbours] * self.claims).sum(dim=2)
         if allowed is not None:
             probabilities = probabilities * allowed

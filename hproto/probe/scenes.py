@@ -19,11 +19,11 @@ from torch import Tensor
 USUAL_QUANTILE = 0.75  # The median would lie within a scene, where a class has only two.
 LEAST_USUAL = 0.6  # A class's usual distance is at least this share of the typical class's.
 # Photos are joined up to the first reach. Where scenes still lie close together, the next is tried.
-REACHES = (0.25, 0.35, 0.45, 0.55, 0.65, 0.75)
-# Scenes lie close together if the median photo is nearer than the first of these to another scene of its
-# class. They then grow until it is as far as the second, which is about how far new photos are.
-RELATED_BELOW, APART_FROM = 0.45, 0.6
-# In a larger class, the nearest photo is nearer by chance. Those two figures hold for a class of this size.
+REACHES = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
+# Scenes are apart once the median photo is this far from the others of its class. In collections of unrelated
+# photos, it is 0.48 or more.
+APART_FROM = 0.42
+# In a larger class, the nearest photo is nearer by chance. That figure holds for a class of this size.
 REFERENCE_SIZE, CROWDING = 20, 0.1
 BLOCK = 2000  # A larger class is cut into blocks, so that time and memory grow linearly.
 NEVER = -1
@@ -55,7 +55,16 @@ def _split_class(features: Tensor, rows: Tensor) -> tuple[Tensor, ...]:
     return rows[(features[rows] @ direction).argsort()].tensor_split(math.ceil(len(rows) / BLOCK))
 
 
-def _blocks(features: Tensor, labels: Tensor) -> list[_Block]:
+def _merges(distances: np.ndarray, occasions: np.ndarray) -> np.ndarray:
+    """The tree of average linkage, in which the photos of one occasion start out as one cluster."""
+    own = np.unique(occasions, return_inverse=True)[1]
+    members = coo_array((1 / np.bincount(own)[own], (own, np.arange(len(own))))).tocsr()
+    between = members @ (members @ distances).T
+    np.fill_diagonal(between, 0)
+    return linkage(squareform(between[own][:, own], checks=False), "average")
+
+
+def _blocks(features: Tensor, labels: Tensor, occasions: np.ndarray) -> list[_Block]:
     classes = labels.argsort(stable=True).split(labels.bincount().tolist())
     blocks = [block for rows in classes if len(rows) > 1 for block in _split_class(features, rows)]
     pairs = [(torch.pdist(features[rows].float()).square() / 2).numpy() for rows in blocks]
@@ -63,9 +72,11 @@ def _blocks(features: Tensor, labels: Tensor) -> list[_Block]:
     # One stray would decide the usual distance of a tiny class.
     typical = [value for value, rows in zip(usual, blocks, strict=True) if len(rows) > 4] or usual or [0.0]
     least = max(LEAST_USUAL * float(np.median(typical)), 1e-9)
-    shares = (distances / max(value, least) for distances, value in zip(pairs, usual, strict=True))
+    shares = (
+        squareform(distances / max(value, least)) for distances, value in zip(pairs, usual, strict=True)
+    )
     return [
-        _Block(rows.numpy(), squareform(distances), linkage(distances, "average"))
+        _Block(rows.numpy(), distances, _merges(distances, occasions[rows.numpy()]))
         for rows, distances in zip(blocks, shares, strict=True)
     ]
 
@@ -91,10 +102,10 @@ def _separation(blocks: list[_Block], scenes: np.ndarray) -> float:
 def find_scenes(features: Tensor, labels: Tensor, occasions: Tensor | None = None) -> Tensor:
     """A scene's number for each of N unit rows. Rows with equal ``occasions`` are known to share one."""
     known = np.arange(len(labels)) if occasions is None else occasions.numpy()
-    blocks = _blocks(features, labels)
-    for step, reach in enumerate(REACHES):
+    blocks = _blocks(features, labels, known)
+    for reach in REACHES:
         scenes = _joined(blocks, known, reach)
-        if _separation(blocks, scenes) >= (APART_FROM if step else RELATED_BELOW):
+        if _separation(blocks, scenes) >= APART_FROM:
             break
     return torch.from_numpy(scenes).long()
 

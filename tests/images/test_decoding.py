@@ -318,3 +318,24 @@ def test_a_damaged_or_unwritable_cache_changes_no_result(settled, monkeypatch):
     assert top_and_bottom("a.png").tolist() == expected
     monkeypatch.setenv("HPROTO_CACHE", "a.png/cache")
     assert top_and_bottom("a.png").tolist() == expected
+
+
+@pytest.mark.parametrize("mode", ["L", "I;16", "P", "RGBA", "CMYK"])
+@pytest.mark.parametrize("orientation", [5, 6, 7, 8])
+def test_an_uncompressed_tiff_that_is_stored_turned_comes_out_upright(mode, orientation):
+    grey = Image.fromarray(np.random.default_rng(0).integers(256, size=(6, 10), dtype=np.uint8))
+    turns = {5: "TRANSPOSE", 6: "ROTATE_270", 7: "TRANSVERSE", 8: "ROTATE_90"}
+    grey.convert(mode).save("turned.tif", tiffinfo={274: orientation})
+    grey.transpose(Image.Transpose[turns[orientation]]).save("upright.png")
+    turned, upright = index("turned.tif", "upright.png")
+    assert turned.digest == upright.digest
+
+
+def test_a_heic_with_a_sound_thumbnail_and_a_damaged_picture_is_named_at_once():
+    pixels = np.random.default_rng(0).integers(256, size=(1000, 1000, 3), dtype=np.uint8)
+    from_pillow(Image.fromarray(pixels // 64)).save("a.heic", thumbnails=[900], quality=1)
+    content = Path("a.heic").read_bytes()
+    start = content.index(b"mdat") + 4
+    Path("a.heic").write_bytes(content[:start] + b"\xff" * 64 + content[start + 64 :])
+    with pytest.raises(ValueError, match="cannot read the image a.heic"):
+        index("a.heic")

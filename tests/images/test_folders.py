@@ -21,7 +21,7 @@ from hproto.experiment.plan import make_plan
 from hproto.images import View, load_images
 from hproto.images import samples as indexing
 from hproto.images.datasets import folder_names, load_dataset
-from hproto.images.given import images_to_predict
+from hproto.images.given import images_to_predict, read_batches
 from hproto.images.splits import draw, validation_images
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
@@ -569,7 +569,10 @@ def test_a_bad_folder_is_refused_before_training(split, change, message):
         Experiment(settings())
 
 
-@pytest.mark.parametrize("read", [load_dataset, lambda folder: images_to_predict([folder], View(8))])
+@pytest.mark.parametrize(
+    "read",
+    [load_dataset, lambda folder: list(read_batches(images_to_predict([folder], View(8)), View(8), 1))],
+)
 def test_all_unreadable_images_are_named_at_once(split, read):
     damaged = [f"photos/{folder}/0.png" for folder in ("train/cat", "train/dog", "test/cat", "test/dog")]
     for file in damaged:

@@ -5,8 +5,9 @@ import torch
 from torch.nn.functional import conv2d
 
 from hproto.networks import Classifier
-from hproto.networks.stems import CoarseStem, PatchStem, WaveletStem, WhiteningStem, morlet_filters
+from hproto.networks.stems import CoarseStem, PatchStem, WaveletStem, WhiteningStem
 from hproto.recipes import ensemble_recipe, strong_recipe
+from hproto.wavelets import morlet_filters
 
 
 def test_the_whitening_filters_decorrelate_the_patches_that_they_were_fitted_to():

@@ -13,11 +13,16 @@ from hproto.cli import main
 
 NAMES = {
     "hproto": "Experiment Settings Taxonomy busemann_loss contrastive_loss cosines distortion_loss "
-    "hierarchical_cost hps_loss learn_prototypes load_model mistake_severity predict run uniform_loss",
+    "hierarchical_cost hps_loss learn_prototypes load_model mistake_severity predict run uniform_loss "
+    "hedged_answers least_cost hxe_loss soft_label_loss",
+    "hproto.lab_report": "drawn_photos worst_mistakes confused_pairs class_accuracies reliability_plot "
+    "answers_plot metrics_table findings",
+    "hproto.studies": "quote load_studies weakened",
+    "hproto.losses.base": "FixedPrototypes LossEntry",
     "hproto.figures": "use_style class_matrix image_rows learning_curves mistakes_by_distance PALETTE "
     "HIERARCHY_COLOURS",
     "hproto.course": "check on_circle",
-    "hproto.course.drawing": "draw_embeddings",
+    "hproto.course.drawing": "draw_embeddings live",
     "hproto.images": "load_images",
     "hproto.settings": "notebook_settings",
     "hproto.prototypes": "spreading_steps",
@@ -31,7 +36,8 @@ NAMES = {
     "hproto.result_tables": "results_table differences_table paper_table",
 }
 MEMBERS = (
-    "cost prototypes model labels train evaluate measure finish history folder "
+    "cost prototypes model labels train evaluate measure finish history folder held_out_table "
+    "settings.recipe plan.recipe.members "
     "settings.parse settings.defining settings.backbone settings.evaluation "
     "plan.drawn plan.held_out plan.split plan.recipe.view plan.recipe.epochs "
     "plan.tree.load plan.tree.paths plan.tree.classes plan.tree.depth plan.tree.cost_matrix "
@@ -39,13 +45,16 @@ MEMBERS = (
 )
 PARAMETERS = (
     "dataset taxonomy recipe loss gamma hierarchy shots seed dim temperature epochs weakening distance "
-    "shuffle_tree backbone frozen evaluation device precision threads cuda_graph out"
+    "shuffle_tree backbone frozen evaluation device precision threads cuda_graph out "
+    "levels loss_options beta alpha scale guidance learning_rate batch_size image_size mirror crop reuse"
 )
 FLAGS = {
     "sweep": "--out --jobs --scheduler --dry-run",
     "report": "DIR",
     "prototypes": "--hierarchy --dim --seed --weakening --distance --out",
-    "predict": "--device",
+    "predict": "--device --confidence --top",
+    "fit": "--taxonomy --levels --out --parameters",
+    "mark": "--out --limit",
 }
 
 
@@ -83,5 +92,5 @@ def test_commands_keep_their_flags(command, capsys):
 
 def test_make_targets():
     targets = re.findall(r"^([\w-]+):", (Path(__file__).parents[2] / "Makefile").read_text(), re.M)
-    released = "install test test-book check-wheel lint book coursework sync bench clean"
+    released = "install test test-book check-wheel lint book coursework sync bench clean gpu-check"
     assert set(released.split()) <= set(targets)

@@ -9,7 +9,7 @@ import hproto
 from benchmarks.pictures import made_up_cifar
 from hproto.networks import layout
 from hproto.results.rows import run_row
-from hproto.training.devices import conditions, cuda_modes, pick_device, pick_precision
+from hproto.training.devices import conditions, confirm_device, cuda_modes, pick_device, pick_precision
 from hproto.training.selftest import fault_of, tiny_pass
 
 pytest_plugins = ["gpus"]
@@ -154,3 +154,15 @@ def test_a_sound_card_is_not_failed_for_tf32(fake_gpus):
     fake_gpus({"cuda:0": lambda values: wrong_gradients(values) if cuda_modes()["tf32"] else values})
     torch.backends.cudnn.allow_tf32 = True
     assert pick_device().type == "cuda"
+
+
+def test_a_gpu_whose_features_differ_on_real_images_is_passed_over_or_refused():
+    gpu, notes = torch.device("mps"), []
+
+    def off_by(share):
+        return lambda device: torch.ones(8, 4) * (1 + share * (device == gpu))
+
+    assert confirm_device(gpu, "auto", off_by(1e-4), notes.append) == gpu and not notes
+    assert confirm_device(gpu, "auto", off_by(0.3), notes.append).type == "cpu" and "by 30%" in notes[0]
+    with pytest.raises(ValueError, match="device is 'mps', but .* differ from the CPU's"):
+        confirm_device(gpu, "mps", off_by(float("nan")), notes.append)

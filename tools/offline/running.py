@@ -9,9 +9,9 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from pathlib import Path
 
+from hproto.experiment.folder import RECORD
 from hproto.experiment.identity import Run
 from hproto.experiment.records import read_record
-from hproto.experiment.folder import RECORD
 from hproto.results import RUNS
 from hproto.sweep.sharing import Share, alone_in, share_machine, thread_limits
 from hproto.training.devices import pick_device

@@ -3,6 +3,7 @@
 - &probe
   dataset: grocery-val
   recipe: probe
+  features: last
   shots: 5
   seed: 0
   backbone:

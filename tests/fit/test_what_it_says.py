@@ -1,0 +1,137 @@
+"""What ``fit`` prints about collections that used to flatter it."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from photos import write_photos
+from PIL import Image
+from scipy.stats import binomtest
+
+import hproto
+from hproto.cli import main
+from hproto.reporting.findings import wilson_interval
+
+
+@pytest.fixture
+def fit(small, capsys):
+    def run(*more):
+        assert main(["fit", "photos", "--out", "model", *small, *more]) == 0
+        said = capsys.readouterr()
+        return said.out + said.err, json.loads(Path("model/result.json").read_text())
+
+    return run
+
+
+def write(name, pixels):
+    (file := Path("photos", name)).parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.clip(pixels, 0, 255).astype(np.uint8)).save(file)
+
+
+def write_colours(count):
+    write_photos(Path("made"), train=count, test=1)
+    Path("made/photos/train").rename("photos")
+
+
+def test_scenes_are_counted_and_not_files(fit):
+    random = np.random.default_rng(0)
+    for name in "abcd":  # Nothing but its scenes sets a class apart, so new photos would get 25%.
+        for scene in range(3):
+            pixels = random.integers(256, size=(2, 2, 3)).repeat(16, axis=0).repeat(16, axis=1)
+            for shot in range(12):
+                write(f"{name}/{12 * scene + shot}.png", pixels + random.normal(0, 6, pixels.shape))
+    said, record = fit()
+    assert record["metrics"]["accuracy"] < 60 and record["data"]["drawn"] == 144
+    scenes = sum(record["scenes"])  # Two scenes may look alike by chance.
+    assert 10 <= scenes <= 12 and record["data"]["independent"] <= 12
+    assert (
+        f"look related: they show about {scenes} different scenes" in said
+        and "scenes, in 144 photos, are too few" in said
+    )
+
+
+def test_subfolders_say_which_photos_are_related(fit):
+    write_colours(10)
+    for file in list(Path("photos").glob("*/*.jpg")):
+        (place := file.parent / f"day {int(file.stem) % 2}").mkdir(exist_ok=True)
+        file.rename(place / file.name)
+    Path("tree.csv").write_text(Path("made/tree.csv").read_text())
+    assert fit("--taxonomy", "tree.csv")[1]["scenes"] == [2] * 4
+
+
+def test_a_thin_class_and_a_stray_are_named_and_uneven_classes_get_their_mean(fit):
+    write_colours(20)
+    for file in sorted(Path("photos/007").iterdir())[2:]:
+        file.unlink()
+    write("red/stray.png", np.full((32, 32, 3), (0, 255, 0)))
+    said, _ = fit()
+    assert "easily missed, and need more: 007 (2)" in said and "The mean over the classes" in said
+    assert f"check them (1): {Path('photos/red/stray.png')}" in said
+    doubts = pd.read_csv("model/doubtful_labels.csv")
+    assert list(doubts)[:3] == ["path", "label", "suggestion"] and len(doubts) == 63
+    assert doubts["path"][0].endswith("stray.png") and doubts["stray"].sum() == 1
+
+
+def test_empty_answers_are_never_shown_as_a_success(fit):
+    write_colours(2)
+    for name in ("red", "007"):
+        shutil.rmtree(f"photos/{name}")
+    said, record = fit()
+    assert record["metrics"]["answers_empty"] == 100 and "given_answers_right" not in record["metrics"]
+    assert "no photo gets an answer" in said and "are right" not in said
+
+
+def test_a_class_of_one_scene_is_named_and_the_others_are_counted(fit):
+    write_colours(10)
+    random = np.random.default_rng(0)
+    for number in range(10):
+        write(f"lime/{number}.png", random.normal((90, 230, 20), 1, (32, 32, 3)))
+    said, record = fit()
+    assert "all one scene cannot be checked, and need other photos: lime" in said and "too few" not in said
+    assert (record["data"]["drawn"], record["data"]["evaluated"]) == (50, 40)
+
+
+def test_one_photo_a_class_gives_a_model_that_cannot_be_scored(fit):
+    write_colours(1)
+    said, record = fit()
+    assert "It cannot be scored" in said and "Accuracy" not in said and record["metrics"] == {}
+    with pytest.warns(UserWarning, match="too few to calibrate"):
+        assert hproto.predict("model", "made/photos/test/red")["class"].tolist() == ["red"]
+
+
+def test_a_class_that_shows_only_at_the_edge_is_learned(fit):
+    random = np.random.default_rng(0)
+    for name, colour in (("left", (255, 0, 0)), ("plain", None)):
+        for number in range(20):
+            pixels = random.integers(60, 200, (32, 64, 3))
+            pixels[:, :6] = colour or pixels[:, :6]
+            write(f"{name}/{number}.png", pixels)
+    assert fit()[1]["metrics"]["accuracy"] >= 95
+
+
+def test_photos_known_to_a_group_are_learned_from_and_proposed_a_class_but_not_scored(fit):
+    write_colours(10)
+    rows = [(file.relative_to("photos"), file.parent.name) for file in sorted(Path("photos").glob("*/*"))]
+    table = pd.DataFrame(rows, columns=["file", "class"]).merge(pd.read_csv("made/tree.csv"))
+    table.loc[table.index % 10 >= 6, "class"] = ""
+    table.loc[9, "group"] = ""
+    table[["file", "group", "class"]].to_csv("labels.csv", index=False)
+    said, record = fit("--labels", "labels.csv")
+    assert "Found 24 photos labelled to one of 4 classes, 15 labelled to a group, 1 unlabelled." in said
+    assert [record["data"][name] for name in ("drawn", "grouped", "evaluated")] == [24, 15, 24]
+    proposed = pd.read_csv("model/proposed_labels.csv", dtype=str)
+    assert proposed["suggestion"].str.lstrip("'").tolist() == [
+        Path(path).parent.name for path in proposed["path"]
+    ]
+    with pytest.warns(UserWarning, match=r"only the probe learns from them \(\d+\)"):
+        trained = hproto.run(dataset="photos", labels="labels.csv", epochs=1, shots="all", progress=None)
+    assert trained["data"]["grouped"] == 0
+
+
+@pytest.mark.parametrize(("right", "count"), [(0, 5), (7, 12), (973, 1000), (20, 20)])
+def test_the_interval_is_wilsons(right, count):
+    expected = binomtest(right, count).proportion_ci(method="wilson")
+    assert wilson_interval(100 * right / count, count) == pytest.approx(100 * np.array(expected), abs=0.01)
