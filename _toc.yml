@@ -25,6 +25,7 @@ parts:
   - caption: Manual
     chapters:
       - file: book/manual/fit.md
+      - file: book/manual/probe.md
       - file: book/manual/parameters.md
       - file: book/manual/data.md
       - file: book/manual/labels.md

@@ -17,7 +17,7 @@ from torch.nn.functional import normalize
 from benchmarks.baseline import plain_epoch
 from benchmarks.measure import in_turn, peak_gigabytes, ratio, seconds
 from benchmarks.pictures import made_up_cifar
-from benchmarks.probe import probe
+from benchmarks.probe import first_fit, many_photos, probe
 from benchmarks.recipes import recipe_times
 from benchmarks.trees import many_species, thousand_classes
 from hproto import Experiment, Settings, Taxonomy, learn_prototypes
@@ -208,7 +208,20 @@ def overhead(options: argparse.Namespace, scratch: Path) -> None:
 
 PARTS = {
     part.__name__: part
-    for part in (training, recipes, graph, prototypes, busy, frame, probe, memory, jobs, overhead)
+    for part in (
+        training,
+        recipes,
+        graph,
+        prototypes,
+        busy,
+        frame,
+        probe,
+        first_fit,
+        many_photos,
+        memory,
+        jobs,
+        overhead,
+    )
 }
 
 if __name__ == "__main__":

@@ -72,6 +72,11 @@ Table(
 # [Grocery Store Dataset](https://github.com/marcusklasson/GroceryStoreDataset) {cite:p}`klasson2019`, at
 # commit fc80ba9, and `grocery-val` is a copy of it without `test/`.
 #
+# `python -m tools.image_folders NAME SOURCE` makes three more. `plankton` has 109 classes of PlanktonSet 1.0
+# {cite:p}`cowen2015`, from its `train` folder. Its tree follows the providers' diagram, and the wording of
+# the groups' names is model-labelled. `signs` and `sign-tracks` have the 43 traffic signs of GTSRB
+# {cite:p}`stallkamp2011`, with one frame and six frames of a track, in model-labelled groups.
+#
 # A folder is known by its images' content. So your own `cub50` will give other draws than ours, and its runs
 # will count as new ones: give them another `--out`.
 #

@@ -7,10 +7,14 @@ from pathlib import Path
 
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
+from photos import write_network
 from PIL import Image
 
+from hproto.cli import main
 from hproto.images.datasets import DATASETS, load_dataset
+from hproto.recipes import RECIPES
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "book").rglob("*.md"))]
@@ -36,6 +40,18 @@ def write_what_the_pages_assume():
                 )
 
 
+def write_a_model(monkeypatch, exported):
+    """What the page on fitting assumes, with a tiny network in place of the default."""
+    monkeypatch.setitem(RECIPES["probe"].defaults, "backbone", write_network("network"))
+    pd.read_csv("tree.csv").to_excel("tree.xlsx", index=False)
+    shutil.copytree("photos/test", "new_photos")
+    Image.open("photos/test/red/0.png").save("photo.jpg")
+    if exported:
+        assert (
+            main(["fit", "photos", "--out", "model"]) == main(["export", "model", "--out", "model.onnx"]) == 0
+        )
+
+
 def test_the_snippets_are_found():
     assert {"api-0", "parameters-0", "extending-0", "reports-0"} <= set(SNIPPETS)
 
@@ -46,6 +62,8 @@ def test_a_snippet_runs(name, monkeypatch):
     if "SLURMCluster" in SNIPPETS[name]:
         pytest.skip("needs a Slurm cluster; only its syntax is checked")
     write_what_the_pages_assume()
+    if name.startswith("fit-"):
+        write_a_model(monkeypatch, exported="onnx" in SNIPPETS[name])
     stand_in = replace(DATASETS["cifar100"], read=lambda remember: load_dataset("noise"))
     monkeypatch.setitem(DATASETS, "cifar100", stand_in)
     variables = {"class_names": ["blue", "red"]}
