@@ -26,6 +26,7 @@ parts:
     chapters:
       - file: book/manual/fit.md
       - file: book/manual/review.md
+      - file: book/manual/probe.md
       - file: book/manual/parameters.md
       - file: book/manual/data.md
       - file: book/manual/labels.md
