@@ -45,9 +45,7 @@ def first_fit(options: argparse.Namespace, scratch: Path) -> None:
     script = timed(scratch / "cache", "benchmarks.short_script", photos)
     fit = timed(scratch / "cache", "hproto", "fit", photos, "--out", scratch / "model")
     views = Predictor(scratch / "model").record["features"]["views"]
-    print(
-        f"a first fit of {len(list(photos.glob('*/*'))):,} photos, with the views {', '.join(views)}: {fit:.0f} s"
-    )
+    print(f"a first fit of {len(list(photos.glob('*/*'))):,} photos in {len(views)} views: {fit:.0f} s")
     print(f"the short script: {script:.0f} s, so fit takes {fit / script:.2f}× its time")
 
 
@@ -70,13 +68,11 @@ def _predicting(model: Path, files: list[Path], rounds: int) -> None:
 
 
 def probe(options: argparse.Namespace, scratch: Path) -> None:
-    """A repeated fit of 150 photos, and a loaded model's ``predict`` with the chosen features and with one view."""
+    """A repeated fit of 150 photos, and a loaded model's ``predict`` with the chosen views and with one."""
     photos = copy_birds(scratch / "photos", 3)
     fit = partial(timed, scratch / "cache", "hproto", "fit", photos, "--out", scratch / "model")
     first, *again = (fit() for _ in range(1 + options.rounds))
-    print(
-        f"150 photos: a first fit {first:.1f} s, again {median(again):.1f} s ({min(again):.1f} to {max(again):.1f})"
-    )
+    print(f"150 photos: {first:.1f} s, again {median(again):.1f} s ({min(again):.1f} to {max(again):.1f})")
     files = sorted(photos.glob("*/*"))[:PREDICTED]
     _predicting(scratch / "model", files, options.rounds)
     fit("-p", "features", "last")
@@ -84,7 +80,7 @@ def probe(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def many_photos(options: argparse.Namespace, scratch: Path) -> None:
-    """A first fit's time and peak memory at two sizes. Small inputs keep it short, with features as wide as ever."""
+    """A first fit's time and peak memory at two sizes. Its inputs are small, with features as wide as ever."""
     for count in (2_000, 20_000):
         make_folder(photos := scratch / f"photos-{count}", count // CLASSES)
         program = f"import hproto; hproto.fit({str(photos)!r}, {str(scratch / str(count))!r}, image_size=32)"

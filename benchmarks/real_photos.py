@@ -22,7 +22,6 @@ from hproto.experiment.identity import Sources
 from hproto.images import Sample
 from hproto.images.splits import Dataset, draw
 from hproto.metrics import Outcome, measure
-from hproto.probe.familiarity import nearest_cosine
 from hproto.probe.features import LAST
 from hproto.studies import RESULTS
 
@@ -90,7 +89,7 @@ def novelty() -> Iterator[Row]:
         row = {
             "novelty_auroc": 100 * roc_auc_score(is_new, verdict.novelty),
             "cosine_auroc": 100
-            * roc_auc_score(is_new, -nearest_cosine(layers[LAST], probe.head.class_means)),
+            * roc_auc_score(is_new, -(layers[LAST] @ probe.head.class_means.T).amax(dim=1)),
             "new_familiar": _percent(verdict.familiar[is_new]),
         }
         for ending, one in (("", verdict), ("_unchecked", Verdict(verdict.scores, verdict.probabilities))):
@@ -117,7 +116,7 @@ def groups() -> Iterator[Row]:
 
 
 def examples() -> Iterator[Row]:
-    """Rows of ``predict`` from five groceries a class: the first test photo with each kind of answer, and a bird."""
+    """Rows of ``predict`` from five groceries a class: the first with each kind of answer, and a bird."""
     whole = sources_of("grocery").dataset
     run = fitted("grocery", replace(whole, train=draw(whole.train, 5, seed=0), test=[]))
     samples = [*draw(whole.test, 1, seed=0), sources_of("cub50").dataset.test[0]]

@@ -87,7 +87,7 @@ def _predict(given: argparse.Namespace) -> int:
         say(f"this run is pretrained: it started from {backbone}, not from scratch")
     if given.out:
         write_table(table, given.out)
-        print(f"The predictions for {len(table):,} images are in {given.out}")
+        print(f"The predictions are in {given.out}")
     else:
         sys.stdout.buffer.write(to_csv(table).encode(errors="surrogateescape"))
         sys.stdout.flush()

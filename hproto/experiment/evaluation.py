@@ -39,6 +39,12 @@ class Predictions:
     familiar: Tensor | None = None
     novelty: Tensor | None = None
 
+    def select(self, rows: Tensor) -> "Predictions":
+        """The predictions for these of the images."""
+        parts = {name: part[rows] for name, part in vars(self).items() if isinstance(part, Tensor)}
+        hedges = self.hedges and Hedges(self.tree, self.hedges.probabilities[rows], self.hedges.nodes[rows])
+        return Predictions(self.tree, hedges=hedges, **parts)
+
     def table(
         self, sources: Iterable[object], confidence: float = CONFIDENCE, top: int = 1
     ) -> "pd.DataFrame":

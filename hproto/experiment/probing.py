@@ -31,6 +31,7 @@ from hproto.recipes import Recipe
 from hproto.training.devices import confirm_device, hardware_name
 
 ROWS_AT_ONCE = 256
+MOST_DRAWS, DRAWS_A_SCENE = 200_000, 60
 THIN_BELOW = 3  # A class with fewer scenes is named, if others have many more.
 
 Note = Callable[[str], object]
@@ -88,11 +89,12 @@ def calibration_note(fit: Epoch) -> str | None:
     return None
 
 
-def _thin_notes(sizes: Tensor, classes: Sequence[str]) -> list[str]:
-    counts = dict(zip(classes, sizes.tolist(), strict=True))
+def _thin_notes(fitted: Fitted, labels: Tensor, classes: Sequence[str]) -> list[str]:
+    counts = dict(zip(classes, fitted.sizes.tolist(), strict=True))
+    scored = {classes[label] for label in labels[fitted.rows].tolist()}
+    single = [name for name in classes if scored and name not in scored]
     most = max(counts.values())
-    single = [name for name, count in counts.items() if count == 1 < most]
-    thin = [f"{name} ({count})" for name, count in counts.items() if 1 < count < THIN_BELOW <= most / 2]
+    thin = [f"{name} ({counts[name]})" for name in sorted(scored) if counts[name] < THIN_BELOW <= most / 2]
     return [
         *name_some("classes whose photos are all one scene cannot be checked, and need other photos", single),
         *name_some("classes with very few different photos are easily missed, and need more", thin),
@@ -175,7 +177,7 @@ class Probing:
             "left_out_scenes": fitted.left_out_scenes,
             "seconds": time.perf_counter() - started,
         }
-        for text in filter(None, [calibration_note(entry), *_thin_notes(fitted.sizes, plan.tree.classes)]):
+        for text in filter(None, [calibration_note(entry), *_thin_notes(fitted, labels, plan.tree.classes)]):
             self._note(text)
         return entry
 
@@ -194,13 +196,22 @@ class Probing:
         samples = [self.plan.drawn[row] for row in self.fitted.rows.tolist()]
         return samples, self.fitted.left_out.split(ROWS_AT_ONCE) if self.fitted.left_out else []
 
+    def evenly_by_scene(self) -> Tensor:
+        """Places among the left-out images, repeated so that every scene has as many. So each counts as one."""
+        assert self.fitted
+        shares, scenes = self.fitted.shares, self.fitted.left_out_scenes
+        each = max(1, min(DRAWS_A_SCENE, MOST_DRAWS // scenes)) if scenes < len(shares) else 1
+        return torch.searchsorted(shares.cumsum(dim=0), (torch.arange(each * scenes).double() + 0.5) / each)
+
     def add_to_record(self, record: dict[str, Any]) -> None:
         """Add the choice of features, each class's number of scenes, and what the scored photos are worth."""
         assert self.fitted
         record["features"] = asdict(self.probe.choice)
         record["scenes"] = self.fitted.sizes.tolist()
-        scenes = (
-            _occasions(self.plan.held_out) if self.plan.held_out else self.fitted.scenes[self.fitted.rows]
-        )
-        if len(scenes):  # Kish's effective number, where each scene's photos are right or wrong together.
-            record["data"]["independent"] = len(scenes) ** 2 / int(scenes.bincount().square().sum())
+        independent = self.fitted.left_out_scenes
+        if (
+            self.plan.held_out
+        ):  # Kish's effective number, where an occasion's photos are right or wrong together.
+            sizes = _occasions(self.plan.held_out).bincount()
+            independent = round(float(sizes.sum() ** 2 / sizes.square().sum()))
+        record["data"]["independent"] = independent

@@ -18,6 +18,7 @@ from hproto._support.hashing import weights_digest
 from hproto._support.version import __version__
 from hproto.experiment.folder import EARLIER, HELD_OUT, RECORD, WEIGHTS, set_aside, whole_run
 from hproto.experiment.plan import Plan
+from hproto.images import Sample
 from hproto.images.splits import fingerprint
 from hproto.losses.base import Epoch
 from hproto.training.devices import conditions
@@ -69,7 +70,7 @@ def new_record(
     plan: Plan,
     history: list[Epoch],
     metrics: dict[str, float],
-    evaluated: int,
+    scored: list[Sample],
     notes: list[str],
     device: torch.device,
     precision: str,
@@ -103,7 +104,8 @@ def new_record(
             "split": plan.split,
             "drawn": len(plan.drawn),
             "grouped": len(plan.grouped),
-            "evaluated": evaluated,
+            "evaluated": len(scored),
+            "classes_scored": len({sample.name for sample in scored}),
             "leaked": plan.leaked,
             "draw_id": fingerprint(plan.drawn)[:12],
         },

@@ -238,7 +238,12 @@ class Experiment:
             parts["cost"] = self.cost
         # The other parts of the predictions do not belong to guesses that the caller has cut or reordered.
         if self.predictions and torch.equal(ranked, self.predictions.ranked):
-            parts |= evaluation.extra_parts(self.predictions)
+            predictions = self.predictions
+            if self.probing and not self.plan.held_out:
+                rows = self.probing.evenly_by_scene()
+                predictions = predictions.select(rows)
+                ranked, labels = ranked[rows], labels[rows]
+            parts |= evaluation.extra_parts(predictions)
         return evaluation.measure(Outcome(ranked, labels, **parts), self.plan.tree)
 
     def finish(self, measured: dict[str, float]) -> Record:
@@ -248,9 +253,8 @@ class Experiment:
                 epochs = self.plan.recipe.total_epochs
                 raise ValueError(f"only {len(self.history)} of {epochs} epochs are trained; call train first")
             device = next(self.model.parameters()).device  # A probe leaves a GPU that proves faulty.
-            evaluated = len(self.scored)
             record = new_record(
-                self.plan, self.history, measured, evaluated, self.notes, device, self.precision
+                self.plan, self.history, measured, self.scored, self.notes, device, self.precision
             )
             if self.probing:
                 self.probing.add_to_record(record)

@@ -153,11 +153,14 @@ def draw(samples: Iterable[Sample], shots: int | str, seed: int) -> list[Sample]
 def validation_images(samples: list[Sample], shots: int | str, seed: int) -> list[Sample]:
     """Up to 50 training images per class from outside the draw, for tuning without the test set.
 
-    None is a copy of a drawn image. They come from the far end of the ranking, so that draws of different
-    sizes share them.
+    None is a copy of a drawn image, or shares its occasion. They come from the far end of the ranking, so
+    that draws of different sizes share them.
     """
-    drawn = {sample.picture for sample in draw(samples, shots, seed)}
-    left = _shuffled_classes((sample for sample in samples if sample.picture not in drawn), seed)
+    drawn = {_unit(sample) for sample in draw(samples, shots, seed)}
+    left = _shuffled_classes((sample for sample in samples if _unit(sample) not in drawn), seed)
     if not left:
-        raise ValueError(f"shots={shots} draws every training image and leaves none for validation; lower it")
+        raise ValueError(
+            f"shots={shots} draws every training image, or one related to it, and leaves none for validation; "
+            "lower it"
+        )
     return [sample for members in left.values() for sample in members[-VALIDATION_PER_CLASS:]]

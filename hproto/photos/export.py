@@ -153,6 +153,9 @@ def export(run: Path, out: Path, photos: Sequence[str] = (), int8: bool = False)
     predictor = Predictor(run, "cpu")
     if not isinstance(predictor.model, Probe):
         raise ValueError(f"{run} is a trained network, and export takes a probe, such as hproto fit makes")
+    photos = photos or _own_photos(run)
+    if int8 and not photos:
+        raise ValueError("--int8 has to be checked on real photos; name a folder of some after the model")
     with TemporaryDirectory() as scratch:
         file = Path(scratch, "model.onnx")
         logging.disable(logging.WARNING)  # The exporter and the quantiser talk about their own workings.
@@ -164,8 +167,8 @@ def export(run: Path, out: Path, photos: Sequence[str] = (), int8: bool = False)
         finally:
             logging.disable(logging.NOTSET)
         _add_metadata(file, predictor)
-        agreement = _compare(file, predictor, photos or _own_photos(run))
-        too_few = not agreement.made_up and agreement.same_class < LEAST_AGREEMENT * agreement.count
+        agreement = _compare(file, predictor, photos)
+        too_few = agreement.same_class < LEAST_AGREEMENT * agreement.count
         if too_few if int8 else not agreement.largest_gap <= TOLERANCE:
             advice = " Leave out --int8." if int8 else ""
             raise ValueError(

@@ -1,5 +1,6 @@
 """``hproto fit``: its checks and its folder. PyTorch is imported only once those have passed."""
 
+import filecmp
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -46,7 +47,11 @@ def _dataset(photos: Place) -> str:
 
 def _check_files(given: Mapping[str, Any]) -> None:
     for name in ("labels", "taxonomy"):
-        file = Path(str(given.get(name) or "")).expanduser()
+        if not isinstance(place := given.get(name, ""), str | os.PathLike):
+            raise ValueError(
+                f"{name} is a {type(place).__name__}; save it as a file, and give that file's path"
+            )
+        file = Path(place).expanduser()
         if file.suffix and not file.is_file():  # A built-in taxonomy's name has no suffix.
             raise ValueError(f"{name} is {given[name]}, but there is no such file")
 
@@ -84,6 +89,12 @@ def _claimed(folder: Path) -> Iterator[Path]:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def _same_tables(folder: Path, staged: Path) -> bool:
+    """Whether the new run has each table of the old as it stands. The user may have written in one."""
+    tables = [name for name in RUN_FILES if name.endswith(".csv") and (folder / name).exists()]
+    return filecmp.cmpfiles(folder, staged, tables, shallow=False)[0] == tables
+
+
 def fit_into(photos: Place, out: Place, parameters: Mapping[str, Any]) -> "Record":
     """Fit a model into ``out``, and return its record. An old run stays until the new one is whole."""
     if own := {"dataset", "out"}.intersection(parameters):
@@ -106,6 +117,7 @@ def fit_into(photos: Place, out: Place, parameters: Mapping[str, Any]) -> "Recor
         before = record_in(folder)
         record = make_run(given | {"out": staged}, folder)
         is_same = before and all(before.get(key) == record[key] for key in ("run_id", "weights_id"))
+        is_same = is_same and _same_tables(folder, staged)
         _check_out(folder)
         replace_run(folder, staged, keep_earlier=not is_same)
     return record

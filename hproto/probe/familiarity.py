@@ -2,38 +2,55 @@
 
 import torch
 from torch import Tensor
-from torch.nn.functional import normalize
+
+from hproto.probe.calibration import class_balanced
 
 MAD_TO_DEVIATION = 1.4826
 DEVIATIONS = 3.0
 LEAST_DEVIATION = 0.15  # A handful of distances can agree by chance.
+POOLED_SCENES = 5  # A class's own median counts for half once it has this many scenes.
 GIVEN_UP = 0.05  # At most this share of the known classes' sure predictions is taken for new.
 
 
-def nearest_cosine(features: Tensor, class_means: Tensor) -> Tensor:
-    """Each unit row's cosine to the nearest class mean."""
-    return (features @ normalize(class_means).T).amax(dim=1)
+def _quantile(values: Tensor, weights: Tensor, share: float = 0.5) -> Tensor:
+    """The lowest value at or below which this share of the weight lies."""
+    ordered, order = values.sort()
+    return ordered[(weights[order].cumsum(dim=0) >= share * weights.sum() - 1e-9).int().argmax()]
 
 
-def familiar_from(cosines: Tensor) -> float:
-    """The least cosine that is familiar, from those of left-out photos.
+def familiar_from(cosines: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
+    """For each class, the least cosine to its mean that is familiar.
 
-    Its log distance lies three deviations above theirs. The median and the median absolute deviation are
-    used, since a few stray photos would move a quantile to where everything is familiar.
+    The limit lies three deviations above the usual log distance of left-out photos to the nearest mean. A
+    class whose photos vary more than others' has a wider one. Medians and the median absolute deviation are
+    used, since a few stray photos would move a high quantile to where everything is familiar.
+
+    Args:
+        cosines: From N left-out photos to the K means.
+        labels: Their classes.
+        shares: Their shares of a scene.
     """
-    logarithms = (1 - cosines.double()).clamp_min(1e-6).log()
-    centre = logarithms.quantile(0.5)
-    deviation = MAD_TO_DEVIATION * (logarithms - centre).abs().quantile(0.5)
-    return float(1 - (centre + DEVIATIONS * deviation.clamp_min(LEAST_DEVIATION)).exp())
+    logarithms = (1 - cosines.amax(dim=1).double()).clamp_min(1e-6).log()
+    weights = class_balanced(shares, labels)
+    pooled = _quantile(logarithms, weights)
+    centres = pooled.repeat(cosines.shape[1])
+    for label in labels.unique():
+        own = labels == label
+        scenes = shares[own].sum()
+        centres[label] = pooled.lerp(
+            _quantile(logarithms[own], shares[own]), scenes / (scenes + POOLED_SCENES)
+        )
+    deviation = MAD_TO_DEVIATION * _quantile((logarithms - centres[labels]).abs(), weights)
+    return 1 - (centres.maximum(pooled) + DEVIATIONS * deviation.clamp_min(LEAST_DEVIATION)).exp()
 
 
-def known_from(scores: Tensor, labels: Tensor, sure: Tensor) -> float:
+def known_from(scores: Tensor, labels: Tensor, shares: Tensor, sure: Tensor) -> float:
     """The top score below which a photo is probably of a new class, from N × K scores of left-out photos.
 
     It is one that nearly all of the ``sure`` photos reach. Where no wrong class comes near that, it lies
     halfway down to the best wrong score, so that easy classes give up no answer.
     """
-    tops = scores.amax(dim=1)
-    reached = (tops[sure] if sure.any() else tops).quantile(GIVEN_UP)
+    weights = class_balanced(shares, labels)
+    reached = _quantile(scores.amax(dim=1), weights * sure if sure.any() else weights, GIVEN_UP)
     best_wrong = scores.scatter(1, labels[:, None], -torch.inf).max()
     return float(reached.minimum((reached + best_wrong) / 2))

@@ -59,8 +59,8 @@ class Fitted:
         scenes: A number for each photo, which related ones share.
         sizes: The number of scenes of each class.
         rows: The photos that could be left out.
+        shares: Each one's share of its scene.
         left_out: The verdict on those from heads that had not seen them, if there are any.
-        left_out_scenes: How many scenes they are.
         loss: Their calibrated cross-entropy.
     """
 
@@ -69,9 +69,14 @@ class Fitted:
     scenes: Tensor
     sizes: Tensor
     rows: Tensor
+    shares: Tensor
     left_out: Verdict | None = None
-    left_out_scenes: int = 0
     loss: float = 0.0
+
+    @property
+    def left_out_scenes(self) -> int:
+        """How many scenes could be left out."""
+        return round(float(self.shares.sum()))
 
 
 def _choose_penalty(problem: Problem, entry: HeadEntry, folds: Folds) -> tuple[float, Trial | None]:
@@ -88,7 +93,7 @@ def _choose_penalty(problem: Problem, entry: HeadEntry, folds: Folds) -> tuple[f
 
 def _left_out_cosines(problem: Problem, folds: Folds) -> Tensor:
     def score(fold: int, rows: Tensor) -> Iterator[Tensor]:
-        yield familiarity.nearest_cosine(problem.last[rows], problem.class_means(folds.numbers != fold))
+        yield problem.last[rows] @ problem.class_means(folds.numbers != fold).T
 
     return folds.predict(score)[0]
 
@@ -109,7 +114,7 @@ def _add_claims(problem: Problem, head: Head, folds: Folds, trial: Trial, sizes:
     centres = normalize(problem.examples().class_means()).to(problem.features)
     scores = head_scores(centres, head.weight, head.bias, head.landings)
     head.neighbours, likelihoods = calibration.taken_for(scores, trial.scale)
-    alike = (head.class_means @ head.class_means.T).gather(1, head.neighbours) >= head.familiar_from
+    alike = (head.class_means @ head.class_means.T >= head.familiar_from).gather(1, head.neighbours)
     head.claims = (misses[:, None] * likelihoods * alike).to(scores)
 
 
@@ -135,13 +140,12 @@ def fit_head(problem: Problem, entry: HeadEntry) -> Fitted:
         solution = self_train(solve, problem.examples(), problem.grouped, first_scale)
     else:
         solution = solve(problem.examples())
-    evidence = round(float(folds.shares.sum()))
-    doubt = calibration.even_doubt(evidence, len(sizes))
+    doubt = calibration.even_doubt(round(float(folds.shares.sum())), len(sizes))
     if trial is None:  # With nothing to leave out, the nearest other class stands in for a photo's own.
         means = problem.class_means()
         least = (means @ means.T).fill_diagonal_(-1).amax(dim=1).min()
         head = _head(problem, solution, scale=first_scale, doubt=doubt, familiar_from=least)
-        return Fitted(head, solution.penalty, scenes, sizes, folds.rows)
+        return Fitted(head, solution.penalty, scenes, sizes, folds.rows, folds.shares)
     if problem.grouped:
         trial = folds.trial(folds.predict(score_with_groups, "testing with the groups' photos")[0])
     cosines = _left_out_cosines(problem, folds)
@@ -151,9 +155,9 @@ def fit_head(problem: Problem, entry: HeadEntry) -> Fitted:
         solution,
         scale=trial.scale,
         doubt=doubt,
-        familiar_from=familiarity.familiar_from(cosines),
-        known_from=familiarity.known_from(trial.scores, folds.labels, sure),
+        familiar_from=familiarity.familiar_from(cosines, folds.labels, folds.shares),
+        known_from=familiarity.known_from(trial.scores, folds.labels, folds.shares, sure),
     )
     _add_claims(problem, head, folds, trial, sizes)
     left_out = head.judge(trial.scores, cosines)
-    return Fitted(head, solution.penalty, scenes, sizes, folds.rows, left_out, evidence, trial.loss)
+    return Fitted(head, solution.penalty, scenes, sizes, folds.rows, folds.shares, left_out, trial.loss)

@@ -5,10 +5,8 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import normalize
 
 from hproto.decisions import Verdict
-from hproto.probe.familiarity import nearest_cosine
 from hproto.probe.features import LAST, Choice, Extractor, Layers
 from hproto.probe.heads import head_scores
 
@@ -32,7 +30,7 @@ class Head(nn.Module):
         scale: The factor on the scores before the softmax.
         doubt: The share of the probability that is spread evenly, where there were few scenes to go by.
         class_means: The direction of each class in the network's last layer.
-        familiar_from: The cosine to the nearest of those from which a photo is familiar.
+        familiar_from: The cosine to each of those, or to any, from which a photo is familiar.
         landings: K × n, for ridge.
         prototypes: The K × n targets of ridge.
         known_from: The top score below which a photo is probably of a new class.
@@ -57,23 +55,23 @@ class Head(nn.Module):
         for name in Head.__annotations__:
             self.register_buffer(name, tensors.get(name))
 
-    def judge(self, scores: Tensor, nearest: Tensor, allowed: Tensor | None = None) -> Verdict:
-        """The verdict on N × K scores and N cosines to the nearest class mean.
+    def judge(self, scores: Tensor, cosines: Tensor, allowed: Tensor | None = None) -> Verdict:
+        """The verdict on N × K scores and cosines to the class means.
 
         With ``allowed`` flags, K or N × K, the other classes get no probability.
         """
-        logits = self.scale * scores
-        sharp = (logits if allowed is None else logits.masked_fill(~allowed, -torch.inf)).softmax(dim=1)
-        probabilities = (1 - self.doubt) * sharp + self.doubt / scores.shape[1]
+        allowed = torch.ones_like(scores[0], dtype=torch.bool) if allowed is None else allowed
+        remaining = scores.masked_fill(~allowed, -torch.inf)
+        sharp = (self.scale * remaining).softmax(dim=1)
+        probabilities = (1 - self.doubt) * sharp + self.doubt / allowed.sum(dim=-1, keepdim=True)
         if self.neighbours is not None and self.claims is not None:
             probabilities = probabilities + (sharp[:, self.neighbours] * self.claims).sum(dim=2)
-        if allowed is not None:
-            probabilities = probabilities * allowed
-        top = (scores if allowed is None else scores.masked_fill(~allowed, -torch.inf)).amax(dim=1)
+        probabilities = probabilities * allowed
+        top = remaining.amax(dim=1)
         return Verdict(
             scores=sharp if self.landings is None else scores,
             probabilities=probabilities / probabilities.sum(dim=1, keepdim=True),
-            familiar=nearest >= self.familiar_from,
+            familiar=(cosines - self.familiar_from).amax(dim=1) >= 0,
             novelty=1 - top,
             new=None if self.known_from is None else top < self.known_from,
         )
@@ -81,7 +79,7 @@ class Head(nn.Module):
     def forward(self, features: Tensor, last: Tensor, allowed: Tensor | None = None) -> Verdict:
         """The verdict on N unit rows of features, given those of the network's last layer too."""
         scores = head_scores(features, self.weight, self.bias, self.landings)
-        return self.judge(scores, nearest_cosine(normalize(last), self.class_means), allowed)
+        return self.judge(scores, last @ self.class_means.T, allowed)
 
 
 def _use_file_keys(_: nn.Module, weights: dict[str, Tensor], prefix: str, *__: object) -> None:

@@ -6,6 +6,7 @@ better than any new photo will be. So related photos make one scene, and are lef
 
 import math
 from dataclasses import dataclass
+from statistics import median_low
 
 import numpy as np
 import torch
@@ -22,7 +23,7 @@ LEAST_USUAL = 0.6  # A class's usual distance is at least this share of the typi
 REACHES = (0.25, 0.3, 0.35, 0.4, 0.45, 0.5, 0.55, 0.6)
 # Scenes are apart once the median photo is this far from the others of its class. In collections of unrelated
 # photos, it is 0.48 or more.
-APART_FROM = 0.42
+APART_FROM = 0.45
 # In a larger class, the nearest photo is nearer by chance. That figure holds for a class of this size.
 REFERENCE_SIZE, CROWDING = 20, 0.1
 BLOCK = 2000  # A larger class is cut into blocks, so that time and memory grow linearly.
@@ -70,8 +71,8 @@ def _blocks(features: Tensor, labels: Tensor, occasions: np.ndarray) -> list[_Bl
     pairs = [(torch.pdist(features[rows].float()).square() / 2).numpy() for rows in blocks]
     usual = [float(np.quantile(distances, USUAL_QUANTILE)) for distances in pairs]
     # One stray would decide the usual distance of a tiny class.
-    typical = [value for value, rows in zip(usual, blocks, strict=True) if len(rows) > 4] or usual or [0.0]
-    least = max(LEAST_USUAL * float(np.median(typical)), 1e-9)
+    typical = [value for value, rows in zip(usual, blocks, strict=True) if len(rows) > 2] or usual or [0.0]
+    least = max(LEAST_USUAL * median_low(typical), 1e-9)
     shares = (
         squareform(distances / max(value, least)) for distances, value in zip(pairs, usual, strict=True)
     )
@@ -81,11 +82,12 @@ def _blocks(features: Tensor, labels: Tensor, occasions: np.ndarray) -> list[_Bl
     ]
 
 
-def _joined(blocks: list[_Block], occasions: np.ndarray, reach: float) -> np.ndarray:
+def _joined(blocks: list[_Block], occasions: np.ndarray, fixed: np.ndarray, reach: float) -> np.ndarray:
+    """The scenes at this reach. A photo that is ``fixed`` is joined to none but those of its occasion."""
     clusters = np.arange(len(occasions))
     for block in blocks:
         clusters[block.rows] = block.rows[fcluster(block.merges, reach, "distance") - 1]
-    return connect(occasions, clusters)
+    return connect(occasions, np.where(fixed, -1 - occasions, clusters))
 
 
 def _separation(blocks: list[_Block], scenes: np.ndarray) -> float:
@@ -103,21 +105,24 @@ def find_scenes(features: Tensor, labels: Tensor, occasions: Tensor | None = Non
     """A scene's number for each of N unit rows. Rows with equal ``occasions`` are known to share one."""
     known = np.arange(len(labels)) if occasions is None else occasions.numpy()
     blocks = _blocks(features, labels, known)
+    # One pair of look-alikes would otherwise join two sites, say, for all the classes that were seen there.
+    spans_classes = np.bincount(np.unique([known, labels.numpy()], axis=1)[0])[known] > 1
     for reach in REACHES:
-        scenes = _joined(blocks, known, reach)
+        scenes = _joined(blocks, known, spans_classes, reach)
         if _separation(blocks, scenes) >= APART_FROM:
             break
     return torch.from_numpy(scenes).long()
 
 
 def assign_folds(scenes: Tensor, labels: Tensor, count: int) -> Tensor:
-    """Each row's fold. Each class's scenes are dealt out in turn.
+    """Each row's fold. Each class's scenes are dealt out in turn, starting with the rarest class.
 
     A class that lies in one fold could not be learned without it, so its rows are ``NEVER`` left out.
     """
-    first_class = labels.new_zeros(int(scenes.max()) + 1)
-    first_class.scatter_reduce_(0, scenes, labels, "amin", include_self=False)
-    folds = (first_class.argsort(stable=True).argsort() % count)[scenes]
+    rarity = labels.bincount().argsort(stable=True).argsort()
+    rarest = labels.new_zeros(int(scenes.max()) + 1)
+    rarest.scatter_reduce_(0, scenes, rarity[labels], "amin", include_self=False)
+    folds = (rarest.argsort(stable=True).argsort() % count)[scenes]
     folds_of_class = torch.stack([labels, folds]).unique(dim=1)[0].bincount()
     return folds.where(folds_of_class[labels] > 1, NEVER)
 

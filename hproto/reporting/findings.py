@@ -64,9 +64,14 @@ def _over_classes(record: Record) -> list[str]:
     if "class_mean_accuracy" not in metrics:
         return []
     mean, sizes = metrics["class_mean_accuracy"], record["class_sizes"]
-    if max(sizes) < UNEVEN * min(sizes) and abs(mean - metrics["accuracy"]) < 1:
-        return []
-    return [f"The classes are uneven. The mean over the classes that could be scored is {mean:.1f}%."]
+    lines = []
+    if (scored := record["data"]["classes_scored"]) < len(sizes):
+        lines.append(
+            f"Only {scored:,} of the {len(sizes):,} classes could be scored. The others may do worse."
+        )
+    if scored > 1 and (max(sizes) >= UNEVEN * min(sizes) or abs(mean - metrics["accuracy"]) >= 1):
+        lines.append(f"The classes are uneven. The mean over the classes is {mean:.1f}%.")
+    return lines
 
 
 def _answers(metrics: dict[str, float]) -> list[str]:

@@ -122,3 +122,13 @@ def test_a_file_of_the_users_own_in_the_way_is_never_lost(name, capsys):
     assert main(["fit", "photos", "--out", "."]) == 1 and name in capsys.readouterr().err
     hproto.run(epochs=1, hierarchy="frame", out=".", progress=None)
     assert [file.read_text() for file in Path("earlier").glob(f"*/{name}")] == ["mine"]
+
+
+def test_what_the_user_wrote_in_a_table_outlives_the_same_fit_again(backbone):
+    photos = write_photos(Path(), train=8, test=1)["dataset"]
+    hproto.fit(photos, "model", backbone=backbone)
+    Path("model/doubtful_labels.csv").write_text("checked by Ann")
+    hproto.fit(photos, "model", backbone=backbone)
+    assert [file.read_text() for file in Path("model/earlier").glob("*/doubtful_labels.csv")] == [
+        "checked by Ann"
+    ]

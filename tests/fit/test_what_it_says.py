@@ -91,6 +91,7 @@ def test_a_class_of_one_scene_is_named_and_the_others_are_counted(fit):
         write(f"lime/{number}.png", random.normal((90, 230, 20), 1, (32, 32, 3)))
     said, record = fit()
     assert "all one scene cannot be checked, and need other photos: lime" in said and "too few" not in said
+    assert "Only 4 of the 5 classes could be scored" in said
     assert (record["data"]["drawn"], record["data"]["evaluated"]) == (50, 40)
 
 
@@ -135,3 +136,14 @@ def test_photos_known_to_a_group_are_learned_from_and_proposed_a_class_but_not_s
 def test_the_interval_is_wilsons(right, count):
     expected = binomtest(right, count).proportion_ci(method="wilson")
     assert wilson_interval(100 * right / count, count) == pytest.approx(100 * np.array(expected), abs=0.01)
+
+
+def test_copies_of_one_photo_do_not_move_the_estimate(fit):
+    random = np.random.default_rng(0)
+    for number in range(20):
+        write(f"{number % 2}/{number}.png", random.integers(256, size=(32, 32, 3)))
+    before = fit("-p", "features", "last")[1]["metrics"]["accuracy"]
+    right = pd.read_csv("model/held_out.csv").query("distance == 0").nlargest(1, "probability")["path"].item()
+    for number in range(80):
+        shutil.copy(right, Path(right).with_name(f"again {number}.png"))
+    assert fit("-p", "features", "last")[1]["metrics"]["accuracy"] <= before + 10 < 90

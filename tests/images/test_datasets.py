@@ -91,3 +91,13 @@ def test_validation_images_lie_outside_the_draw_and_are_shared_between_sizes():
     assert set(validation_images(samples, 60, seed=3)) == set(samples) - set(draw(samples, 60, seed=3))
     with pytest.raises(ValueError, match="shots=100 draws every training image"):
         validation_images(samples, 100, seed=3)
+
+
+def test_no_validation_image_shares_an_occasion_with_a_drawn_one():
+    samples = [Sample("", "owl", str(number), 8, occasion=f"specimen {number // 5}") for number in range(30)]
+    drawn = {sample.occasion for sample in draw(samples, 3, 0)}
+    assert (
+        set(validation_images(samples, 3, 0))
+        == {one for one in samples if one.occasion not in drawn}
+        != set()
+    )

@@ -159,3 +159,20 @@ def test_nothing_as_large_as_photos_by_photos_is_made():
     with torch.profiler.profile(profile_memory=True) as profile:
         fitted(features, labels)
     assert max(event.self_cpu_memory_usage for event in profile.events()) < 4 * len(labels) ** 2 / 2
+
+
+def test_neither_copies_nor_a_tight_large_class_make_other_photos_unfamiliar():
+    features, labels = sample([10, 10], spread=0.6)
+    copied = fitted(
+        torch.cat([features, features[:1].repeat(80, 1)]), torch.cat([labels, labels[:1].repeat(80)])
+    )
+    assert judged(copied, features).familiar.all()
+    labels = torch.tensor([0] * 180 + [1] * 40)
+    uneven = fitted(normalize(CENTRES[labels] + (0.4 + 0.3 * labels[:, None]) * noise(220, 1)), labels)
+    assert share(judged(uneven, normalize(CENTRES[1] + 0.7 * noise(200, 2))).familiar) > 0.9
+
+
+def test_keeping_to_a_group_does_not_undo_the_doubt_of_a_model_with_no_evidence():
+    new = sample([20], seed=2, spread=0.5)[0]
+    within = fitted(*sample([1] * 40, spread=0.5)).head(new, new, torch.arange(40) < 2).probabilities
+    assert within.max() <= 0.75 and not within[:, 2:].any()

@@ -47,3 +47,16 @@ def test_an_occasion_stays_in_one_fold_and_every_class_can_be_learned_without_an
         assert len(set(folds[occasions == occasion].tolist()) - {NEVER}) <= 1
     for fold in range(3):
         assert torch.equal(labels[folds != fold].unique(), labels.unique())
+
+
+def test_look_alikes_do_not_join_sites_that_hold_several_classes():
+    features, labels = sample([8] * 7)
+    sites = torch.arange(8).repeat(7)
+    for label in range(7):
+        features[9 * label + 1] = features[9 * label]
+    assert adjusted_rand_score(find_scenes(features, labels, sites), sites) == 1
+
+
+def test_a_rare_class_that_was_seen_at_two_sites_is_left_out_at_each():
+    labels, sites = torch.tensor([0] * 20 + [1] * 2), torch.tensor([*range(20), 0, 10])
+    assert NEVER not in assign_folds(sites, labels, 10)
