@@ -80,7 +80,7 @@ def probe(options: argparse.Namespace, scratch: Path) -> None:
 
 
 def many_photos(options: argparse.Namespace, scratch: Path) -> None:
-    """A first fit's time and peak memory at two sizes. Its inputs are small, with features as wide as ever."""
+    """A first fit's time and peak memory at two sizes. The inputs are small, the features as wide as ever."""
     for count in (2_000, 20_000):
         make_folder(photos := scratch / f"photos-{count}", count // CLASSES)
         program = f"import hproto; hproto.fit({str(photos)!r}, {str(scratch / str(count))!r}, image_size=32)"

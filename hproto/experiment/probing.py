@@ -197,7 +197,7 @@ class Probing:
         return samples, self.fitted.left_out.split(ROWS_AT_ONCE) if self.fitted.left_out else []
 
     def evenly_by_scene(self) -> Tensor:
-        """Places among the left-out images, repeated so that every scene has as many. So each counts as one."""
+        """Places among the left-out images, repeated so that every scene has as many, and counts as one."""
         assert self.fitted
         shares, scenes = self.fitted.shares, self.fitted.left_out_scenes
         each = max(1, min(DRAWS_A_SCENE, MOST_DRAWS // scenes)) if scenes < len(shares) else 1
@@ -209,9 +209,7 @@ class Probing:
         record["features"] = asdict(self.probe.choice)
         record["scenes"] = self.fitted.sizes.tolist()
         independent = self.fitted.left_out_scenes
-        if (
-            self.plan.held_out
-        ):  # Kish's effective number, where an occasion's photos are right or wrong together.
+        if self.plan.held_out:  # Kish's effective number, as if an occasion's photos all fared alike.
             sizes = _occasions(self.plan.held_out).bincount()
             independent = round(float(sizes.sum() ** 2 / sizes.square().sum()))
         record["data"]["independent"] = independent

@@ -160,7 +160,7 @@ def validation_images(samples: list[Sample], shots: int | str, seed: int) -> lis
     left = _shuffled_classes((sample for sample in samples if _unit(sample) not in drawn), seed)
     if not left:
         raise ValueError(
-            f"shots={shots} draws every training image, or one related to it, and leaves none for validation; "
+            f"shots={shots} draws every training image, or one like it, and leaves none for validation; "
             "lower it"
         )
     return [sample for members in left.values() for sample in members[-VALIDATION_PER_CLASS:]]

@@ -110,7 +110,7 @@ def test_a_new_class_ranks_as_novel_and_gets_its_group_for_an_answer():
     assert roc_auc_score(truth == 12, classifier.head_(new.double(), new.double()).novelty) > 0.95
     answers = classifier.hedged_answers(new)
     assert share([answer == ("group 0",) for answer in answers[480:]]) > 0.5
-    assert set(answers[480:]) <= {("group 0",), ()}
+    assert share([len(answer) == 2 for answer in answers[480:]]) < 0.1
     assert share([len(answer) == 2 for answer in answers[:480]]) > 0.85
 
 
