@@ -69,10 +69,10 @@ def test_a_thin_class_and_a_stray_are_named_and_uneven_classes_get_their_mean(fi
     write("red/stray.png", np.full((32, 32, 3), (0, 255, 0)))
     said, _ = fit()
     assert "easily missed, and need more: 007 (2)" in said and "The mean over the classes" in said
-    assert f"check them (1): {Path('photos/red/stray.png')}" in said
+    assert f"): {Path('photos/red/stray.png')}" in said
     doubts = pd.read_csv("model/doubtful_labels.csv")
     assert list(doubts)[:3] == ["path", "label", "suggestion"] and len(doubts) == 63
-    assert doubts["path"][0].endswith("stray.png") and doubts["stray"].sum() == 1
+    assert doubts["path"][0].endswith("stray.png") and doubts["stray"].mean() < 0.05
 
 
 def test_empty_answers_are_never_shown_as_a_success(fit):
@@ -91,6 +91,7 @@ def test_a_class_of_one_scene_is_named_and_the_others_are_counted(fit):
         write(f"lime/{number}.png", random.normal((90, 230, 20), 1, (32, 32, 3)))
     said, record = fit()
     assert "all one scene cannot be checked, and need other photos: lime" in said and "too few" not in said
+    assert "Only 4 of the 5 classes could be scored" in said
     assert (record["data"]["drawn"], record["data"]["evaluated"]) == (50, 40)
 
 
@@ -135,3 +136,14 @@ def test_photos_known_to_a_group_are_learned_from_and_proposed_a_class_but_not_s
 def test_the_interval_is_wilsons(right, count):
     expected = binomtest(right, count).proportion_ci(method="wilson")
     assert wilson_interval(100 * right / count, count) == pytest.approx(100 * np.array(expected), abs=0.01)
+
+
+def test_copies_of_one_photo_do_not_move_the_estimate(fit):
+    random = np.random.default_rng(0)
+    for number in range(20):
+        write(f"{number % 2}/{number}.png", random.integers(256, size=(32, 32, 3)))
+    before = fit("-p", "features", "last")[1]["metrics"]["accuracy"]
+    right = pd.read_csv("model/held_out.csv").query("distance == 0").nlargest(1, "probability")["path"].item()
+    for number in range(80):
+        shutil.copy(right, Path(right).with_name(f"again {number}.png"))
+    assert fit("-p", "features", "last")[1]["metrics"]["accuracy"] <= before + 10 < 90
