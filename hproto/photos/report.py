@@ -121,7 +121,7 @@ def _sureness(record: Record, scored: pd.DataFrame | None) -> str:
     """A warning if the probabilities promise more than the test bears out, beyond chance."""
     if scored is None or "probability" not in scored:
         return ""
-    accuracy = record["metrics"]["accuracy"]
+    accuracy = 100 * scored["distance"].eq(0).mean()
     claimed = 100 * scored["probability"].mean()
     high = wilson_interval(accuracy, record["data"].get("independent", len(scored)))[1]
     if claimed <= max(high, accuracy + TOO_SURE):

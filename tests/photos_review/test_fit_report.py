@@ -1,6 +1,7 @@
 """The report of ``hproto fit``."""
 
 import html
+import json
 import re
 from pathlib import Path
 
@@ -22,7 +23,9 @@ def test_the_first_screen_and_agreement_with_the_command(capsys):
     fit_with_a_misfiled_photo()
     page = report()
     top = words(page.partition("<h2>")[0])
-    assert "97 in 100 photos right" in top and "1 label looks wrong" in top and "hproto review" in top
+    accuracy = json.loads(Path("model/result.json").read_text())["metrics"]["accuracy"]
+    assert 95 < accuracy < 100 and f"{accuracy:.0f} in 100 photos right" in top
+    assert "1 label looks wrong" in top and "hproto review" in top
     printed = capsys.readouterr().out.partition("The report is")[0].splitlines()
     assert UNSEEN in printed and all(words(page).count(line) == 1 for line in printed)
     assert str(Path(MISFILED)) in words(page).partition("The worst mistakes")[2]

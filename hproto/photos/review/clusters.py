@@ -7,8 +7,6 @@ from scipy.cluster.hierarchy import fcluster, linkage
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from hproto.probe.familiarity import nearest_cosine
-
 NOVEL_SHARE = 0.3
 # These two are shares of the usual distance within a class.
 REACH = 1.1  # Photos are joined up to this distance.
@@ -28,7 +26,7 @@ class Known:
 
     def gaps(self, features: Tensor) -> Tensor:
         """Each unit row's distance to the nearest class."""
-        return 1 - nearest_cosine(features, self.means)
+        return 1 - (features @ normalize(self.means).T).amax(dim=1)
 
 
 def _distances(features: Tensor) -> Tensor:
