@@ -2,12 +2,10 @@
 
 import argparse
 import sys
-from pathlib import Path
 
 from hproto._support.commands import command_line
-from hproto._support.files import check_writable
-from hproto.cli.arguments import LEVELS_HELP, AddCommand, path, say
-from hproto.experiment.folder import RECORD, REPORT, RUN_FILES, whole_run
+from hproto.cli.arguments import LEVELS_HELP, AddCommand, check_inputs, check_out, path, say
+from hproto.experiment.folder import REPORT
 
 FIT_HELP = """\
 PHOTOS has a folder for each class, or --labels gives a table with a row for each photo.
@@ -36,21 +34,6 @@ Its metadata has the size and the classes' paths. This needs: pip install ".[exp
   hproto export model --out model.onnx"""
 
 
-def _check_inputs(run: Path, images: list[str]) -> None:
-    if not (whole_run(run) / RECORD).exists():
-        raise ValueError(f"{run} is not a finished run: it has no {RECORD}")
-    if missing := [name for name in images if not path(name).exists()]:
-        raise ValueError(f"there is no image or folder {', '.join(missing)}")
-
-
-def _check_out(out: Path, run: Path, *suffixes: str) -> None:
-    if out.suffix.lower() not in suffixes:
-        raise ValueError(f"--out is {out}; give a file whose name ends in {' or '.join(suffixes)}")
-    if out.name in RUN_FILES and out.resolve().parent == run.resolve():
-        raise ValueError(f"--out would overwrite the model's own {out.name}; give another name")
-    check_writable(out)
-
-
 def fit(given: argparse.Namespace) -> int:
     """``hproto fit``."""
     from hproto.photos.fitting import fit_into
@@ -77,9 +60,9 @@ def _predict(given: argparse.Namespace) -> int:
         raise ValueError(f"confidence is {given.confidence}; give a probability from 0 to 1, such as 0.9")
     if given.top < 1:
         raise ValueError(f"top is {given.top}; give a whole number of 1 or more")
-    _check_inputs(given.run, given.images)
+    check_inputs(given.run, given.images)
     if given.out:
-        _check_out(given.out, given.run, ".csv", ".xlsx")
+        check_out(given.out, given.run, ".csv", ".xlsx")
     from hproto._support.spreadsheets import to_csv, write_table
     from hproto.experiment.prediction import Predictor
 
@@ -98,8 +81,8 @@ def _predict(given: argparse.Namespace) -> int:
 
 
 def _export(given: argparse.Namespace) -> int:
-    _check_inputs(given.run, given.images)
-    _check_out(given.out, given.run, ".onnx")
+    check_inputs(given.run, given.images)
+    check_out(given.out, given.run, ".onnx")
     from hproto.photos.export import export
 
     agreement = export(given.run, given.out, given.images, given.int8)

@@ -2,8 +2,7 @@
 
 import argparse
 
-from hproto.cli.arguments import AddCommand, path
-from hproto.cli.photos import _check_inputs, _check_out
+from hproto.cli.arguments import AddCommand, check_inputs, check_out, path
 
 HELP = """\
 The page has the model's doubtful labels, the photos that have no class yet, and clusters
@@ -14,8 +13,8 @@ gives a table for hproto fit --labels, and shows the command. No photo is moved 
 
 
 def _review(given: argparse.Namespace) -> int:
-    _check_inputs(given.run, given.images)
-    _check_out(given.out, given.run, ".html")
+    check_inputs(given.run, given.images)
+    check_out(given.out, given.run, ".html")
     from hproto.photos.review import review
 
     counts = review(given.run, given.out, given.images, given.device)

@@ -64,7 +64,7 @@ class Experiment:
         self, settings: Settings, loss: Function | None = None, sources: Sources | None = None
     ) -> None:
         self.notes: list[str] = []
-        self.device = pick_device(settings.device, settings.cuda_graph, self._note)
+        self.device = pick_device(settings.device, settings.cuda_graph, self.note)
         chosen = pick_precision(self.device) if settings.precision == "auto" else settings.precision
         self.precision = "float32" if settings.frozen else chosen
         if settings.threads:
@@ -83,9 +83,10 @@ class Experiment:
         self.scored = self.plan.held_out
         self.predictions: evaluation.Predictions | None = None
         for text in self.plan.notes:
-            self._note(text)
+            self.note(text)
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
+        """Warn of something once, and keep it for the record."""
         if text not in self.notes:
             self.notes.append(text)
             warnings.warn(text, stacklevel=3)
@@ -100,7 +101,7 @@ class Experiment:
         """K × dim unit rows, or None if the loss has no fixed prototypes."""
         if self._reused:
             return load_model(self.folder).prototypes
-        return place_prototypes(self.settings, self.cost, self._note)
+        return place_prototypes(self.settings, self.cost, self.note)
 
     @cached_property
     def model(self) -> Model | Probe:
@@ -113,7 +114,7 @@ class Experiment:
     @cached_property
     def probing(self) -> Probing | None:
         """What fits the run's probe, or None if it trains a network."""
-        return Probing(self.plan, self.model, self._note) if isinstance(self.model, Probe) else None
+        return Probing(self.plan, self.model, self.note) if isinstance(self.model, Probe) else None
 
     @cached_property
     def _features(self) -> FrozenFeatures:
@@ -128,7 +129,7 @@ class Experiment:
             **loss.statistics(outputs, labels, self.cost),
         }
         for text in loss.faults(entry):
-            self._note(text)
+            self.note(text)
         return entry
 
     def trainer(self, member: int = 0) -> Trainer:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from pathlib import Path
 from tempfile import TemporaryFile
 from typing import IO
 
@@ -43,9 +44,12 @@ KEPT: ContextVar[Kept | None] = ContextVar("kept", default=None)
 
 
 @contextmanager
-def keeping(view: View) -> Iterator[None]:
-    """Within this block, ``index_files`` keeps what ``load_images`` will need in this view."""
-    with TemporaryFile(buffering=0) as file:
+def keeping(view: View, folder: Path) -> Iterator[None]:
+    """Within this block, ``index_files`` keeps what ``load_images`` will need in this view.
+
+    The file lies in ``folder``, since the system's temporary folder may itself be in memory.
+    """
+    with TemporaryFile(buffering=0, dir=folder) as file:
         token = KEPT.set(Kept(view, file))
         try:
             yield

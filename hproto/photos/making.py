@@ -1,7 +1,6 @@
 """The work of ``hproto fit``: one run in this process, with its tables and its report."""
 
 import sys
-import warnings
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
@@ -37,23 +36,33 @@ def _found(dataset: Dataset, classes: int) -> str:
 def make_run(parameters: Mapping[str, Any], model: Path) -> Record:
     """Run with these parameters into their ``out``. ``model`` is the folder to which that will be moved."""
     settings = Settings.parse(parameters)
-    sources = Sources.of(settings, hold_out=not settings.is_probe)
+    learns_from_all = settings.is_probe and settings.shots == "all"
+    sources = Sources.of(settings, hold_out=not learns_from_all)
     with ExitStack() as stack:
         stack.enter_context(bars())
         if settings.is_probe:
-            stack.enter_context(keeping(recipe_for(with_backbone_defaults(settings), side=0).view))
+            view = recipe_for(with_backbone_defaults(settings), side=0).view
+            stack.enter_context(keeping(view, model))
+        if len(sources.classes) < 2:
+            raise ValueError(
+                f"the photos have only one class, {min(sources.classes)!r}; add photos of another"
+            )
         print(_found(sources.dataset, len(sources.classes)), file=sys.stderr)
         run = Experiment(settings, sources=sources)
         if settings.backbone:
             print(f"Loading {settings.backbone}. A first use may download it.", file=sys.stderr)
         run.train(None)
-        record = run.finish(run.measure(*run.evaluate()))
+        measured = run.measure(*run.evaluate())
         doubts = doubtful_labels(run) if run.probing else None
         if doubts is not None:
-            write_table(doubts, run.folder / DOUBTFUL)
             strays = doubts["path"][doubts["stray"]].tolist()
-            for note in count_some(f"photos that are unlike every class lead {DOUBTFUL}; check them", strays):
-                warnings.warn(note, stacklevel=1)
+            for note in count_some(
+                f"photos that are unlike every class are listed first in {DOUBTFUL}", strays
+            ):
+                run.note(note)
+        record = run.finish(measured)
+        if doubts is not None:
+            write_table(doubts, run.folder / DOUBTFUL)
         if run.plan.grouped:
             write_table(proposed_labels(run), run.folder / PROPOSED)
         write_origin(run.folder, model)
