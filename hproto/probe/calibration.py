@@ -25,16 +25,21 @@ def _smoothing(count: float, classes: int) -> float:
     return min(1.0, classes / (classes - 1) / (count + 2))
 
 
+def effective_scenes(shares: Tensor, labels: Tensor) -> float:
+    """Kish's effective number of scenes, where every class counts the same. Uneven classes lower it."""
+    return float(1 / (class_balanced(shares, labels).square() / shares).sum())
+
+
 def calibrate(scores: Tensor, labels: Tensor, shares: Tensor) -> tuple[float, Tensor]:
     """The factor on the scores that makes the labels likeliest, and the N cross-entropies that it leaves.
 
     Every class counts the same, and each row by its share of a scene. As in Platt's scaling, N scenes are
     trusted only to (N + 1) / (N + 2), or a few that are all right would make every answer certain. With
-    uneven classes, N is Kish's effective number.
+    very few, :func:`even_doubt` sees to most of that.
     """
-    weights = class_balanced(shares, labels)
-    smoothing = _smoothing(float(1 / (weights.square() / shares).sum()), scores.shape[1])
-    weights = weights.to(scores)
+    count = effective_scenes(shares, labels) * max(1.0, ENOUGH_SCENES / float(shares.sum()))
+    smoothing = _smoothing(count, scores.shape[1])
+    weights = class_balanced(shares, labels).to(scores)
     target = weights @ torch.lerp(scores.gather(1, labels[:, None])[:, 0], scores.mean(dim=1), smoothing)
     low, high = SCALES
     for _ in range(14):  # The cross-entropy is convex in the factor, so bisect on its slope.

@@ -31,8 +31,7 @@ def familiar_from(cosines: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
         shares: Their shares of a scene.
     """
     logarithms = (1 - cosines.amax(dim=1).double()).clamp_min(1e-6).log()
-    weights = class_balanced(shares, labels)
-    pooled = _quantile(logarithms, weights)
+    pooled = _quantile(logarithms, shares)
     centres = pooled.repeat(cosines.shape[1])
     for label in labels.unique():
         own = labels == label
@@ -40,8 +39,11 @@ def familiar_from(cosines: Tensor, labels: Tensor, shares: Tensor) -> Tensor:
         centres[label] = pooled.lerp(
             _quantile(logarithms[own], shares[own]), scenes / (scenes + POOLED_SCENES)
         )
-    deviation = MAD_TO_DEVIATION * _quantile((logarithms - centres[labels]).abs(), weights)
-    return 1 - (centres.maximum(pooled) + DEVIATIONS * deviation.clamp_min(LEAST_DEVIATION)).exp()
+    deviation = MAD_TO_DEVIATION * _quantile((logarithms - centres[labels]).abs(), shares)
+    centres = centres.maximum(pooled)
+    limits = centres + DEVIATIONS * deviation.clamp_min(LEAST_DEVIATION)
+    # A few scenes can differ so much that the limit would take in everything. Unrelated things lie at log 1.
+    return 1 - limits.minimum(centres / 2).maximum(centres + DEVIATIONS * LEAST_DEVIATION).exp()
 
 
 def known_from(scores: Tensor, labels: Tensor, shares: Tensor, sure: Tensor) -> float:

@@ -1,7 +1,7 @@
 """Fitting a head to features: its penalty, its probabilities, and what it calls familiar or new."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
@@ -149,13 +149,17 @@ def fit_head(problem: Problem, entry: HeadEntry) -> Fitted:
     if problem.grouped:
         trial = folds.trial(folds.predict(score_with_groups, "testing with the groups' photos")[0])
     cosines = _left_out_cosines(problem, folds)
+    limits = familiarity.familiar_from(cosines, folds.labels, folds.shares)
+    usual = (cosines >= limits).any(dim=1)  # A stray gets no answer, so it says nothing about the others'.
+    scale, _ = calibration.calibrate(trial.scores[usual], folds.labels[usual], folds.shares[usual])
+    trial = replace(trial, scale=scale)
     sure = (trial.scale * trial.scores).softmax(dim=1).amax(dim=1) >= CONFIDENCE
     head = _head(
         problem,
         solution,
         scale=trial.scale,
         doubt=doubt,
-        familiar_from=familiarity.familiar_from(cosines, folds.labels, folds.shares),
+        familiar_from=limits,
         known_from=familiarity.known_from(trial.scores, folds.labels, folds.shares, sure),
     )
     _add_claims(problem, head, folds, trial, sizes)

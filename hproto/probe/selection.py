@@ -9,13 +9,14 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 from hproto._support.progress import counted
-from hproto.probe.calibration import class_balanced
+from hproto.probe.calibration import class_balanced, effective_scenes
 from hproto.probe.features import EDGES, LAST, WHOLE, Choice, Layers, join_views
 from hproto.probe.heads import Examples, ridge
 from hproto.probe.scenes import find_scenes
 from hproto.probe.validation import Folds, Trial
 
 MOST_PHOTOS, LEAST_PER_CLASS = 600, 5
+LEAST_SCENES = 10  # With fewer, luck would choose.
 FOLDS = 5
 PENALTIES = (0.55, 1.8, 10.0)
 MOST_PARTS = 4
@@ -77,7 +78,7 @@ def choose(views: Mapping[str, Layers], labels: Tensor, occasions: Tensor) -> Ch
     """
     labels = labels.unique(return_inverse=True)[1]
     folds = Folds(find_scenes(views[WHOLE][LAST], labels, occasions), labels, FOLDS)
-    if not len(folds.rows):
+    if not len(folds.rows) or round(effective_scenes(folds.shares, folds.labels)) < LEAST_SCENES:
         return Choice()
 
     @cache

@@ -25,7 +25,7 @@ def accuracy(verdict, labels):
     return share(verdict.probabilities.argmax(dim=1) == labels)
 
 
-@given(st.integers(0, 1000), st.integers(2, 12), st.integers(3, 20))
+@given(st.integers(0, 1000), st.integers(2, 12), st.integers(15, 30))
 def test_the_scale_is_the_one_that_a_general_optimiser_finds(seed, classes, each):
     labels = torch.arange(classes).repeat(each)
     logits = noise(len(labels), seed)[:, :classes] + 2 * torch.eye(classes)[labels]
@@ -39,10 +39,10 @@ def test_the_scale_is_the_one_that_a_general_optimiser_finds(seed, classes, each
 
 
 @pytest.mark.parametrize("copies", [1, 10])
-def test_four_right_scenes_give_five_in_six_however_many_shots_they_have(copies):
-    logits, labels = torch.eye(2).repeat(2 * copies, 1), torch.arange(2).repeat(2 * copies)
-    scale, _ = calibrate(logits, labels, torch.full([4 * copies], 1 / copies).double())
-    assert (scale * logits).softmax(dim=1).max() == pytest.approx(5 / 6, abs=0.01)
+def test_forty_right_scenes_give_41_in_42_however_many_shots_they_have(copies):
+    logits, labels = torch.eye(2).repeat(20 * copies, 1), torch.arange(2).repeat(20 * copies)
+    scale, _ = calibrate(logits, labels, torch.full([40 * copies], 1 / copies).double())
+    assert (scale * logits).softmax(dim=1).max() == pytest.approx(41 / 42, abs=0.001)
 
 
 def test_scores_that_tie_get_the_lowest_scale():
