@@ -50,9 +50,9 @@ def known_from(scores: Tensor, labels: Tensor, shares: Tensor, sure: Tensor) -> 
     """The top score below which a photo is probably of a new class, from N × K scores of left-out photos.
 
     It is one that nearly all of the ``sure`` photos reach. Where no wrong class comes near that, it lies
-    halfway down to the best wrong score, so that easy classes give up no answer.
+    a quarter of the way down to the best wrong score, so that easy classes give up no answer.
     """
     weights = class_balanced(shares, labels)
     reached = _quantile(scores.amax(dim=1), weights * sure if sure.any() else weights, GIVEN_UP)
     best_wrong = scores.scatter(1, labels[:, None], -torch.inf).max()
-    return float(reached.minimum((reached + best_wrong) / 2))
+    return float(reached.minimum(reached.lerp(best_wrong, 0.25)))
