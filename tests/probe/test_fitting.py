@@ -107,10 +107,13 @@ def test_a_new_class_ranks_as_novel_and_gets_its_group_for_an_answer():
     features, labels = sample([20] * 13, spread=1, centres=centres)
     classifier = hproto.ProbeClassifier(tree).fit(features[:240], labels[:240].tolist())
     new, truth = sample([40] * 13, seed=2, spread=1, centres=centres)
-    assert roc_auc_score(truth == 12, classifier.head_(new.double(), new.double()).novelty) > 0.95
-    answers = classifier.hedged_answers(new)
-    assert share([answer == ("group 0",) for answer in answers[480:]]) > 0.5
-    assert share([len(answer) == 2 for answer in answers[480:]]) < 0.1
+    verdict = classifier.head_(new.double(), new.double())
+    assert roc_auc_score(truth == 12, verdict.novelty) > 0.95
+    assert share(verdict.new[truth == 12]) > 0.5 and share(verdict.new[truth < 12]) < 0.05
+    answers = classifier.hedged_answers(new, confidence=0.5)  # So low that a class would reach it.
+    assert {answers[row] for row in (verdict.new & verdict.familiar)[480:].nonzero()[:, 0] + 480} == {
+        ("group 0",)
+    }
     assert share([len(answer) == 2 for answer in answers[:480]]) > 0.85
 
 
