@@ -15,63 +15,64 @@
 # %% [markdown]
 # # Your own photos
 #
-# One command turns a folder of photos into a classifier that says how sure it is. When it cannot tell two
-# apples apart, it answers "some apple", and it flags a photo of something quite different. From five
-# training photos of each of 81 groceries, it names {glue:text}`groceries:.0f`% of new ones rightly.
+# One command turns your photos into a classifier that says how sure it is. When it cannot tell two apples
+# apart it answers "some apple", and it gives no answer for a photo of something quite different. From five
+# photos of each of 81 groceries, it names {glue:text}`groceries:.0f`% of new ones rightly.
 #
 # ```bash
-# hproto fit photos --taxonomy tree.xlsx --out model
-# hproto predict model new_photos > predictions.csv
+# hproto fit photos --labels labels.xlsx --out model
+# hproto review model new_photos --out review.html
+# hproto predict model new_photos --out predictions.xlsx
 # ```
 #
-# This chapter goes through those two commands, and then shows what to expect of them, and what the tree adds.
+# This chapter goes round the loop of fitting, reviewing and fitting again. Then it shows
+# [what to expect](#what-to-expect) on four real collections.
 
 # %% tags=["parameters"]
-pretrained = False  # True fits as above, and downloads a network; False trains a small one from scratch
+pretrained = False  # True downloads the pretrained network; False puts a tiny untrained one in its place
 out = None  # an empty folder in which to keep everything; by default a temporary one
 
 # %% tags=["hide-input"]
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
+import timm
 import torch
-from myst_nb import glue
 from PIL import Image, ImageDraw
+from timm.models._hub import save_for_hf
 
 import hproto
 from hproto import figures, result_tables
 from hproto.reporting.markup import Cell, Table
-from hproto.studies import RESULTS, load_studies
+from hproto.studies import RESULTS, load_studies, quote
 
 figures.use_style()
 scratch = TemporaryDirectory()
 folder = Path(out or scratch.name)
+stand_in = []
+if not pretrained:
+    torch.manual_seed(0)
+    save_for_hf(timm.create_model("test_vit"), folder / "untrained", safe_serialization=True)
+    stand_in = ["-p", "backbone", "local-dir:untrained"]
+
+
+def command(*words):
+    done = subprocess.run([sys.executable, "-m", *words], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    print(done.stdout)
+
 
 # %% [markdown]
-# ## 1. A folder for each class
+# ## 1. Photos and a spreadsheet
 #
-# Put each class's photos in a folder of its name. They may have any size, and any common format.
-#
-# ```text
-# photos/
-#     disc/       0.jpg  1.jpg  ...
-#     ring/       0.jpg  1.jpg  ...
-#     ...
-# ```
-#
-# A fifth of each class is then set aside for testing. To choose the test photos yourself, make
-# `photos/train/` and `photos/test/`, with the class folders inside. Do that if some photos are near copies,
-# such as frames of one video, or the test will be too easy.
-#
-# The network sees each photo whole, squashed to a square. If the subject is always in the middle, add
-# `-p crop true`, and it sees the central square, undistorted.
-#
-# So that this page runs anywhere, we draw our "photos": six shapes, in random colours and places.
+# The photos may have any size and any common format. So that this page runs anywhere, we draw ours: six
+# shapes, in random colours and places, all in one folder.
 
 # %% tags=["hide-input"]
 random = np.random.default_rng(0)
@@ -97,130 +98,189 @@ def draw_photo(name, file):
     return torch.tensor(np.array(photo)).permute(2, 0, 1)
 
 
-drawn = {
-    name: torch.stack([draw_photo(name, folder / "photos" / name / f"{number}.jpg") for number in range(25)])
-    for name in SHAPES
-}
-figures.image_rows({name: photos[:10] for name, photos in drawn.items()})
+drawn = {name: [] for name in SHAPES}
+rows = []
+for number, name in enumerate(list(SHAPES) * 25):
+    file = f"IMG_{number:03}.jpg"
+    drawn[name].append(draw_photo(name, folder / "photos" / file))
+    rows.append((file, "filled" if SHAPES[name][1] else "outline", name))
+figures.image_rows({name: torch.stack(photos[:10]) for name, photos in drawn.items()})
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Ten of the 25 pictures in each of the six folders.
+# Ten of the 25 pictures of each shape.
 # <!-- alt: Six rows of small pictures: filled discs, squares and triangles, and the outlines of each. -->
 
 # %% [markdown]
-# ## 2. The tree, as a spreadsheet
-#
-# Write a row for each class and a column for each level, from coarse to fine, under a header. The last column
-# holds the folders' names. Save it as `.xlsx` or CSV. [Other forms](../book/manual/taxonomies.md) work too.
-# Or skip the spreadsheet and nest the folders, as in `photos/filled/disc/`: the folders are then the tree.
+# Write a row for each photo, with its file's name and a column for each level, from coarse to fine. Where
+# you know only the group, leave the class blank: the model learns from that too. We also make a slip, and
+# call a disc a square.
 
 # %%
-sheet = pd.DataFrame({"group": ["filled"] * 3 + ["outline"] * 3, "class": list(SHAPES)})
-sheet.to_excel(folder / "tree.xlsx", index=False)
-sheet
-
-# %% [markdown]
-# Check that it says what you meant. Two classes of one group are 2 edges apart, and the others 4.
-
-# %%
-tree = hproto.Taxonomy.load(folder / "tree.xlsx")
-pd.DataFrame(tree.cost_matrix().int().tolist(), index=tree.classes, columns=tree.classes)
+sheet = pd.DataFrame(rows, columns=["photo", "group", "class"])
+sheet.loc[sheet.index % 5 == 4, "class"] = ""
+sheet.loc[0, "class"] = "square"
+sheet.to_excel(folder / "labels.xlsx", index=False)
+sheet.head(6)
 
 # %% [markdown]
 # Group the classes that look alike, or that you would least mind seeing confused. The groups are also the
-# coarser answers that the model can give. With no tree at all, `fit` still works.
+# coarser answers that the model can give. With no groups at all, `fit` still works.
 #
-# ## 3. Fit
+# If several photos show one specimen or site, give that a column, and name it with
+# [`--occasions`](../book/manual/labels.md#occasions). If your photos lie in a [folder for each
+# class](../book/manual/data.md), you need no spreadsheet.
 #
-# `hproto fit` passes each photo once through a frozen pretrained network, and solves for a
-# [probe](../book/manual/fit.md#the-probe) on top of it. There are no epochs and nothing to tune. The book is
-# built without downloads, so this page trains a small network in its place, unless you set `pretrained`.
+# ## 2. Fit
+#
+# `hproto fit` passes the photos through a frozen pretrained network, and solves for a
+# [probe](../book/manual/probe.md) on top of it. There is nothing to tune. The book is built without
+# downloads, so an untrained network stands in here, and `fit` finds by itself that edges tell more. That
+# network sees little but colour, so it also takes pictures of one colour for related.
 
 # %%
-command = ["hproto", "fit", "photos", "--taxonomy", "tree.xlsx", "--out", "model"]
-command += [] if pretrained else ["-p", "recipe", "quick", "-p", "hierarchy", "frame"]
-fitted = subprocess.run([sys.executable, "-m", *command], cwd=folder, capture_output=True, text=True)
-assert fitted.returncode == 0, fitted.stderr
-print(fitted.stdout)
+command("hproto", "fit", "photos", "--labels", "labels.xlsx", "--out", "model", *stand_in)
 
 # %% [markdown]
-# Open `model/report.html`. It shows the worst mistakes as photos, the most confused pairs and each class's
-# accuracy, as [this lab report](experiment.py) does. Add photos or a class, and repeat the command: only the
-# new photos go through the pretrained network.
+# Open `model/report.html`. It says how good the model is, which classes need photos, and how many labels look
+# wrong. The label that the model doubts most is our slip:
+
+# %%
+doubts = pd.read_csv(folder / "model" / "doubtful_labels.csv").sort_values("doubt", ascending=False)
+doubts[["path", "label", "suggestion"]].head(3)
+
+# %% tags=["remove-cell"]
+assert doubts["path"].iloc[0].endswith("IMG_000.jpg")
+assert pretrained or "edges" in hproto.Predictor(folder / "model").record["features"]["layers"]
+
+# %% [markdown]
+# ## 3. Review, and fit again
+#
+# `hproto review model new_photos --out review.html` writes a page that works offline. On it you correct the
+# doubtful labels, sort the new photos a screenful at a time, and name any new classes.
+#
+# :::{figure} ../book/pictures/review.png
+# :alt: A screen of drawn oranges on the review page. One is selected, and a button accepts the others.
+#
+# The review page, on drawn fruit. One key accepts all the photos that are not selected.
+# :::
+#
+# Saving gives a new table of labels, and shows the `fit` command that takes it. Only new photos go through
+# the network again, and the report says what changed. [The manual](../book/manual/review.md) has the keys.
 #
 # ## 4. Classify new photos
 #
-# The folder `model` is all that is needed, on any machine. From Python, `hproto.predict` takes files, folders
-# or images in memory. We draw one more picture of each shape.
+# The folder `model` is all that is needed, on any machine. `hproto predict` writes a spreadsheet, and in
+# Python a `Predictor` takes files, folders or images in memory. We draw one more picture of each shape.
 
 # %%
 for name in SHAPES:
     draw_photo(name, folder / "new_photos" / f"a-{name}.jpg")
 
-predictions = hproto.predict(folder / "model", folder / "new_photos")
-predictions.assign(path=[Path(path).name for path in predictions["path"]]).round(2)
+with warnings.catch_warnings(action="ignore"):  # It would warn that so few scenes calibrate roughly.
+    predictions = hproto.Predictor(folder / "model").predict(folder / "new_photos")
+predictions["path"] = [Path(path).name for path in predictions["path"]]
+predictions[["path", "class", "probability", "answer", "familiar"]].round(2)
 
 # %% [markdown]
-# A network trained from scratch gives these four columns. A probe adds three:
-#
 # - `probability`: how likely the class is to be right.
-# - `answer`: the deepest class or group that reaches your confidence, by default 0.9.
-# - `familiar`: `False` if the photo is unlike every class. Then ignore the other columns.
+# - `answer`: the deepest class or group that reaches your confidence, by default 0.9. Use it where a wrong
+#   class costs more than a vague one.
+# - `familiar`: `False` if the photo is unlike every class. It then has no answer.
 #
-# A group's probability is the sum over its classes. So if a picture is probably a disc and perhaps a square,
-# the answer climbs the tree as you ask for more confidence:
+# These are real rows, from a model of five photos of each grocery. We picked one of each kind, so they are no
+# sample: sure and right, sure and wrong, two that fall back on a group, and a bird.
 
-# %%
-probabilities = torch.tensor([[0.70, 0.22, 0.03, 0.03, 0.01, 0.01]])  # in the order of tree.classes
-for confidence in (0.6, 0.9, 0.99):
-    (answer,) = hproto.hedged_answers(probabilities, tree, confidence)
-    print(f"at {confidence}: {' > '.join(answer) or 'no answer'}")
+# %% tags=["hide-input"]
+examples = pd.read_csv(RESULTS / "probe" / "examples.csv", keep_default_na=False)
+assert list(examples["truth"] == examples["class"]) == [True, False, True, False, False]
+assert list(examples["answer"].str.count(">")) == [2, 2, 1, 0, 0] and not examples["familiar"].iloc[-1]
+lines = examples.drop(columns="novelty").astype(str).to_numpy().tolist()
+Table("Five predictions", ["It is", "class", "probability", "answer", "familiar"], [lines])
 
 # %% [markdown]
-# ## 5. What to expect
+# ## What to expect
 #
-# The stored study `book/results/probe` has five draws of 5 and of 10 photos per class, scored on the test
-# sets of two collections: the 81 products of the Grocery Store Dataset {cite:p}`klasson2019`, and the first
-# 50 bird species of CUB-200-2011 {cite:p}`wah2011`, reduced to 128 pixels. **The probabilities hold, and
-# answers at a confidence of 0.9 are wrong less often than the one in ten that it allows.**
+# **From five photos a class, `fit` beats the script that you would write instead on groceries, plankton and
+# traffic signs, and is slightly ahead on birds.** That script is logistic regression on the same network's
+# last layer and its own central crop.
+#
+# The collections are the 81 products of the Grocery Store Dataset {cite:p}`klasson2019`, the first 50 bird
+# species of CUB-200-2011 {cite:p}`wah2011`, 109 kinds of plankton {cite:p}`cowen2015` and 43 traffic signs
+# {cite:p}`stallkamp2011`. The network was pretrained on ImageNet-21k, which has many of these birds and
+# fruits, and may have some of the very bird photos.
 
 # %% tags=["hide-input"]
 studies = load_studies()
-study, COLLECTIONS = studies["probe"], {"grocery": "Groceries", "cub50": "Birds"}
-CELLS = {
-    f"{label}, {shots}": {"dataset": name, "shots": shots}
-    for name, label in COLLECTIONS.items()
-    for shots in (5, 10)
-}
+study = studies["probe"].at(5)
+COLLECTIONS = {"grocery": "Groceries", "cub50": "Birds", "plankton": "Plankton", "signs": "Signs"}
+CELLS = [{"dataset": name} for name in COLLECTIONS]
+SCRIPT = {"features": "last", "loss": "logistic", "crop": True}
 MEASURES = {
-    "accuracy": ("Accuracy (%)", ".1f"),
-    "calibration_error": ("Calibration error", ".3f"),
-    "answers_right": ("Answers that are not wrong (%)", ".1f"),
-    "answers_exact": ("Answers that name a class (%)", ".1f"),
-    "answers_empty": ("Answers that are empty (%)", ".1f"),
+    "accuracy": "Accuracy",
+    "answers_exact": "Answered with a class",
+    "answers_empty": "Given no answer",
+    "given_answers_right": "Given answers that are right",
 }
-means = pd.DataFrame(
-    {label: pd.DataFrame(study.runs(cell))[list(MEASURES)].mean() for label, cell in CELLS.items()}
-)
-assert study.done == len(study.planned)
-assert means.loc["calibration_error"].max() < 0.05 and means.loc["answers_right"].min() > 90
-glue("groceries", float(means.loc["accuracy", "Groceries, 5"]), display=False)
 
-lines = [
-    [label, *(format(mean, form) for mean in means.loc[name])] for name, (label, form) in MEASURES.items()
+
+def leads(change, metric="accuracy"):
+    return [study.difference(cell, cell | change, metric) for cell in CELLS]
+
+
+def lead_line(name, change, metric="accuracy"):
+    return [name, *map(result_tables.difference_cell, leads(change, metric))]
+
+
+means = {metric: [study.mean(cell, 5, metric) for cell in CELLS] for metric in MEASURES}
+assert {lead.count for lead in leads(SCRIPT)} == {5} and min(means["given_answers_right"]) > 90
+assert [lead.clear_sign for lead in leads(SCRIPT)] == [1, 1, 1, 1] and leads(SCRIPT)[1].mean < 2
+quote(groceries=means["accuracy"][0])
+
+lines = [[label, *(f"{mean:.1f}" for mean in means[metric])] for metric, label in MEASURES.items()]
+gains = [
+    lead_line("Lead over the script", SCRIPT),
+    lead_line("Lead over features: last", {"features": "last"}),
 ]
-note = "Means of five draws. The calibration error, from 0 to 1, is how far probability is from accuracy."
-Table("The probe, by photos per class", ["", *CELLS], [lines], note)
+note = "Means of five draws, on test photos. Answers are at a confidence of 0.9. Leads have 95% intervals."
+Table("The probe, from five photos a class (%)", ["", *COLLECTIONS.values()], [lines, gains], note)
 
 # %% [markdown]
-# The network was pretrained on ImageNet-21k, which has many of these birds and fruits, and may have some of
-# the very bird photos. Expect less on subjects far from everyday photos, such as X-rays.
+# Most of the lead comes from [choosing what to look at](../book/manual/probe.md#features). In every
+# collection, an answer is wrong less often than the one in ten that a confidence of 0.9 allows.
+#
+# A first fit takes about TIME, and a repeated one seconds; see
+# [Performance](../book/manual/performance.md#the-probe).
+#
+# ### Is the printed accuracy true?
+#
+# **It is within about four points of what new photos get, also where the photos are related.** We fitted each
+# collection's training photos alone, and then scored its test photos. The groceries were shot several at a
+# time, and these signs are six frames from each video. There the estimate is still a little too high.
+
+# %% tags=["hide-input"]
+estimates = pd.read_csv(RESULTS / "probe" / "estimates.csv", index_col="dataset")
+gaps = estimates["printed"] - estimates["accuracy"]
+assert gaps.abs().max() < 4.5 and gaps[["grocery", "sign-tracks"]].min() > 0
+SHOWN = {
+    "photos": ("Training photos", ",.0f"),
+    "scenes": ("Scenes found", ",.0f"),
+    "printed": ("Printed accuracy (%)", ".1f"),
+    "accuracy": ("Accuracy on new photos (%)", ".1f"),
+    "given_answers_right": ("Given answers that are right (%)", ".1f"),
+}
+lines = [[label, *(format(one, form) for one in estimates[name])] for name, (label, form) in SHOWN.items()]
+note = "One fit each, by benchmarks/real_photos.py."
+Table("The printed accuracy against new photos", ["", *COLLECTIONS.values()], [lines], note)
+
+# %% [markdown]
+# No estimate can see a change of place, camera or light. If you expect one, put such photos in a `test/`
+# folder.
 #
 # ### What the tree adds
 #
-# **It makes mistakes a little milder, and answers more useful. Most of the accuracy is the network's.** Each
-# line below is the probe minus another head on the same features and the same draws.
+# **In the prototypes, it makes answers more useful, and adds little accuracy.** Each line below is the probe
+# minus another head on the same features and the same draws.
 
 # %% tags=["hide-input"]
 RIVALS = {
@@ -229,53 +289,43 @@ RIVALS = {
     "Nearest class mean": {"loss": "means"},
 }
 COMPARED = {"accuracy": "accuracy", "hierarchical_cost": "cost, in edges", "answers_empty": "empty answers"}
-leads = {
-    (rival, metric): [study.difference(cell, cell | change, metric) for cell in CELLS.values()]
-    for rival, change in RIVALS.items()
-    for metric in COMPARED
-}
-lead = pd.DataFrame({key: [one.mean for one in row] for key, row in leads.items()})
-assert (lead.xs("accuracy", axis=1, level=1) > 0).all(axis=None)
-assert (lead.drop(columns="accuracy", level=1) < 0).all(axis=None)
-assert [one.clear_sign for one in leads["Logistic regression", "accuracy"]] == [1, 1, 0, 0]
-from_tree = lead[next(iter(RIVALS))]
-assert from_tree["accuracy"].max() < 1
-milder = (
-    -100
-    * from_tree["hierarchical_cost"]
-    / [
-        study.mean(cell | {"hierarchy": "uniform"}, cell["shots"], "hierarchical_cost")
-        for cell in CELLS.values()
-    ]
-)
-glue("least_milder", float(milder.min()), display=False)
-glue("most_milder", float(milder.max()), display=False)
+no_tree = {metric: leads({"hierarchy": "uniform"}, metric) for metric in COMPARED}
+assert max(lead.mean for lead in no_tree["accuracy"]) < 1.5
+assert all(lead.clear_sign < 0 for lead in no_tree["answers_empty"])
 
 groups = [
-    [
-        [
-            Cell(rival, aside=label),
-            *(result_tables.difference_cell(one) for one in leads[rival, metric]),
-        ]
-        for metric, label in COMPARED.items()
-    ]
-    for rival in RIVALS
+    [lead_line(Cell(rival, aside=label), change, metric) for metric, label in COMPARED.items()]
+    for rival, change in RIVALS.items()
 ]
 note = "Percentage points, except the cost. Each has its 95% interval, and is bold if that leaves out zero."
-Table("The probe minus other heads", ["Minus", *CELLS], groups, note)
+Table("The probe minus other heads", ["Minus", *COLLECTIONS.values()], groups, note)
 
 # %% [markdown]
-# The tree in the prototypes adds under a point of accuracy. It lowers the hierarchical cost, the mean
-# distance in the tree between prediction and truth, by {glue:text}`least_milder:.0f` to
-# {glue:text}`most_milder:.0f`%. It also keeps the probe's doubt within a group, so fewer answers are empty.
-# The lead over logistic regression is clear only on groceries, and the probe had more care: we tried several
-# forms of its head on validation photos, and only the penalty of its rival.
+# The tree keeps the probe's doubt within a group, so fewer answers are empty. The cost is the mean distance
+# in the tree between prediction and truth. The probe had more care than its rivals: we tried several forms of
+# its head on validation photos, and the features are chosen with a head of its kind.
 #
-# That is for one network and two trees. To see what the tree does for your photos, sweep this grid:
+# **In the labels, the tree buys accuracy.** A photo that is known only to its group is worth having.
+
+# %% tags=["hide-input"]
+grouped = pd.read_csv(RESULTS / "probe" / "groups.csv").groupby("dataset", sort=False).mean()
+assert (grouped["with"] > grouped["without"]).all()
+GIVEN = {"without": "Three photos a class", "with": "And seven more, labelled to the class's parent"}
+lines = [[label, *(f"{value:.1f}" for value in grouped[name])] for name, label in GIVEN.items()]
+note = "Means of five draws, on test photos, by benchmarks/real_photos.py."
+Table(
+    "Accuracy with photos known only to a group (%)",
+    ["", *map(COLLECTIONS.get, grouped.index)],
+    [lines],
+    note,
+)
+
+# %% [markdown]
+# To see what the tree does for your photos, sweep this grid:
 #
 # ```yaml
 # dataset: photos
-# taxonomy: tree.xlsx
+# labels: labels.xlsx
 # recipe: probe
 # hierarchy: [frame, uniform]   # with the tree, and without
 # shots: 5
@@ -290,32 +340,29 @@ Table("The probe minus other heads", ["Minus", *CELLS], groups, note)
 # Its [paired intervals](experiments.py#is-the-difference-real) tell a difference from luck. While you are
 # still choosing settings, add `evaluation: validation`, and keep the test photos for the end.
 #
-# ### What "familiar" catches
+# ### New classes
 #
-# **It catches a photo of something quite different, and misses most new classes of a familiar kind.**
+# **`novelty` ranks photos of a new class above most others, but some still get a known class as their
+# answer.** A new brand of milk looks like milk, so `familiar` lets most through. We hid a fifth of the
+# classes from the model.
 
 # %% tags=["hide-input"]
-familiar = pd.read_csv(RESULTS / "probe" / "familiar.csv").groupby("shots").mean()
-assert (
-    familiar["groceries"].min() > 95 and familiar["birds"].max() < 5 and familiar["new_products"].min() > 50
-)
-
-GIVEN = {
-    "groceries": "Its own products",
-    "birds": "Birds",
-    "new_products": "Products that it has not learned",
+novelty = pd.read_csv(RESULTS / "probe" / "novelty.csv").groupby("dataset", sort=False).mean()
+assert novelty["novelty_auroc"].min() > 70 and novelty["new_familiar"].min() > 50
+assert novelty["new_named"].min() > 0
+FOUND = {
+    "novelty_auroc": "A new photo has a higher novelty than a known one (AUROC)",
+    "cosine_auroc": "The same by the distance to the nearest class mean",
+    "new_familiar": "New photos that are familiar",
+    "new_named": "New photos that are answered with a known class",
+    "new_named_unchecked": "The same if novelty and familiar were ignored",
 }
-lines = [[label, *(f"{share:.1f}" for share in familiar[name])] for name, label in GIVEN.items()]
-note = "Means of five draws, by benchmarks/familiar.py. The last line leaves out every ninth product."
-Table(
-    "Test photos that a probe of groceries calls familiar (%)",
-    ["Photos of", *(f"{shots} per class" for shots in familiar.index)],
-    [lines],
-    note,
-)
+lines = [[label, *(f"{value:.1f}" for value in novelty[name])] for name, label in FOUND.items()]
+note = "Means of five draws of five photos a class, on test photos, by benchmarks/real_photos.py."
+Table("Photos of classes that the model lacks (%)", ["", *map(COLLECTIONS.get, novelty.index)], [lines], note)
 
 # %% [markdown]
-# A new brand of milk looks like milk. If such things will turn up, add a class for them.
+# So sort new photos by `novelty` now and then, or let `hproto review` gather them.
 #
 # ### Which network
 #
@@ -327,8 +374,8 @@ tried = tried.loc[tried.mean(axis=1).sort_values(ascending=False).index, ["groce
 assert tried.index[0] == study.planned[0].backbone and np.ptp(tried.to_numpy(), axis=0).min() > 20
 
 lines = [[name, *(f"{value:.1f}" for value in row)] for name, row in tried.iterrows()]
-note = "One draw of 5 photos per class, scored on validation photos. DINOv2 ran at 224 pixels."
-Table("The probe's accuracy by network (%)", ["Network", *COLLECTIONS.values()], [lines], note)
+note = "One draw of 5 photos per class, on the last layer, scored on validation photos. DINOv2 ran at 224 px."
+Table("The probe's accuracy by network (%)", ["Network", "Groceries", "Birds"], [lines], note)
 
 # %% [markdown]
 # Even the ResNet-18 is far ahead of training from scratch. The study `book/results/pretrained` shows that
@@ -344,8 +391,9 @@ result_tables.results_table(birds.sections[0], "accuracy")
 # %% [markdown]
 # ## Summary
 #
-# - A folder for each class and, if you have one, a tree are the whole input.
-# - Use `answer` where a wrong class costs more than a vague one, and check `familiar` first.
-# - The tree buys milder mistakes and coarser answers, and little accuracy.
+# - Photos and their labels are the whole input. A label may be a group.
+# - Fit, review, and fit again. The report says which classes need photos.
+# - Use `answer` where a wrong class costs more than a vague one.
+# - [`hproto export`](../book/manual/fit.md#hproto-export) takes the model to ONNX Runtime.
 # - To use the prototypes in a training loop of your own, see
 #   [`hproto prototypes`](../book/manual/sweeps.md#hproto-prototypes) and the [losses](../book/api.md#losses).
