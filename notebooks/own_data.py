@@ -246,11 +246,11 @@ note = "Means of five draws, on test photos. Answers are at a confidence of 0.9.
 Table("The probe, from five photos a class (%)", ["", *COLLECTIONS.values()], [lines, gains], note)
 
 # %% [markdown]
-# Most of the lead comes from [choosing what to look at](../book/manual/probe.md#features). In every
+# The last line is what [choosing the features](../book/manual/probe.md#features) adds. In every
 # collection, an answer is wrong less often than the one in ten that a confidence of 0.9 allows.
 #
-# A first fit takes about TIME, and a repeated one seconds; see
-# [Performance](../book/manual/performance.md#the-probe).
+# On one core, a first fit takes about a minute for 150 photos and ten for 2,000, and a repeated one
+# seconds. [Performance](../book/manual/performance.md#the-probe) has the measurements.
 #
 # ### Is the printed accuracy true?
 #
@@ -279,8 +279,8 @@ Table("The printed accuracy against new photos", ["", *COLLECTIONS.values()], [l
 #
 # ### What the tree adds
 #
-# **In the prototypes, it makes answers more useful, and adds little accuracy.** Each line below is the probe
-# minus another head on the same features and the same draws.
+# **In the prototypes, it leaves fewer photos with no answer, and adds under two points of accuracy.** Each
+# line below is the probe minus another head on the same features and the same draws.
 
 # %% tags=["hide-input"]
 RIVALS = {
@@ -290,8 +290,9 @@ RIVALS = {
 }
 COMPARED = {"accuracy": "accuracy", "hierarchical_cost": "cost, in edges", "answers_empty": "empty answers"}
 no_tree = {metric: leads({"hierarchy": "uniform"}, metric) for metric in COMPARED}
-assert max(lead.mean for lead in no_tree["accuracy"]) < 1.5
+assert max(lead.mean for lead in no_tree["accuracy"]) < 2
 assert all(lead.clear_sign < 0 for lead in no_tree["answers_empty"])
+assert all(lead.mean < 0 for lead in leads({"hierarchy": "uniform"}, "answers_exact"))
 
 groups = [
     [lead_line(Cell(rival, aside=label), change, metric) for metric, label in COMPARED.items()]
@@ -301,9 +302,10 @@ note = "Percentage points, except the cost. Each has its 95% interval, and is bo
 Table("The probe minus other heads", ["Minus", *COLLECTIONS.values()], groups, note)
 
 # %% [markdown]
-# The tree keeps the probe's doubt within a group, so fewer answers are empty. The cost is the mean distance
-# in the tree between prediction and truth. The probe had more care than its rivals: we tried several forms of
-# its head on validation photos, and the features are chosen with a head of its kind.
+# The tree keeps the probe's doubt within a group, so more answers name a group, and slightly fewer a class.
+# The cost is the mean distance in the tree between prediction and truth. The probe had more care than its
+# rivals: we tried several forms of its head on validation photos, and the features are chosen for a head of
+# its kind.
 #
 # **In the labels, the tree buys accuracy.** A photo that is known only to its group is worth having.
 

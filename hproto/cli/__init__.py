@@ -1,6 +1,7 @@
 """The ``hproto`` command. Each command imports what it needs, so that help does not wait for it."""
 
 import argparse
+import gc
 import io
 import os
 import sys
@@ -154,6 +155,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     # Redirected on Windows, the output's encoding lacks most of the world's letters.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
+    gc.set_threshold(100_000)  # Importing PyTorch makes millions of objects that are never garbage.
     given = _parser().parse_args(arguments)
     said = set()
 

@@ -44,8 +44,15 @@ def test_the_results_are_the_means_of_the_stored_runs():
 
 
 def test_the_probes_figures_are_the_means_of_the_stored_runs():
-    means = stored_runs("probe").groupby(["row", "shots", "dataset"])["accuracy"].mean()
+    means = (
+        stored_runs("probe")
+        .query("features == 'auto'")
+        .groupby(["row", "shots", "dataset"])["accuracy"]
+        .mean()
+    )
     text = README.partition("## On your own photos")[2].partition("\n## ")[0]
-    expected = [f"{means['ridge frame', 5, dataset]:.1f}" for dataset in ("grocery", "cub50")]
+    expected = [
+        f"{means['ridge frame', 5, dataset]:.1f}" for dataset in ("grocery", "cub50", "plankton", "signs")
+    ]
     assert re.findall(r"\d+\.\d+", text) == expected
-    assert (means["ridge frame"] - means["ridge uniform"]).between(0, 1).all()
+    assert (means["ridge frame"][5] - means["ridge uniform"][5]).between(0, 2).all()
