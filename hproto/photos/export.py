@@ -24,6 +24,7 @@ from hproto.images.given import images_to_predict, read_batches
 from hproto.probe.model import Probe
 
 LIBRARIES = ("onnx", "onnxscript", "onnxruntime")
+LARGEST_MATRIX = 2**28
 CHECKED = 50
 TOLERANCE = 0.01  # Without int8, no probability may differ by more.
 LEAST_AGREEMENT = 0.8  # With it, the model is taken to be broken if fewer of the photos keep their class.
@@ -83,8 +84,10 @@ def _quantise(file: Path) -> None:
     """Store the network's matrices in 8 bits. The views and the head stay exact."""
     import onnx
     from onnxruntime.quantization import quantize_dynamic
+    from onnxscript.optimizer import optimize
 
-    model = onnx.load(file)
+    # The exporter leaves large matrices to be transposed at run time, and only constants are quantised.
+    model = optimize(onnx.load(file), input_size_limit=LARGEST_MATRIX, output_size_limit=LARGEST_MATRIX)
     del model.graph.value_info[:]  # The quantiser infers the shapes again, and stumbles over these.
     inside = [
         node.name

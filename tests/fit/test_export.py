@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+import torch
 from photos import write_network, write_photos
 from PIL import Image
 
@@ -21,7 +22,7 @@ TURNED = Choice(("whole", "turned"), {"early": 1.0})
     [
         ("test_vit", EVERYTHING, [], 1e-3),
         ("test_resnet", TURNED, [], 1e-3),
-        ("test_vit", Choice(), ["--int8"], 0.05),
+        ("test_vit", Choice(("whole", "centre")), ["--int8"], 0.05),
     ],
 )
 def test_onnx_runtime_and_pillow_alone_give_what_predict_gives(
@@ -39,6 +40,9 @@ def test_onnx_runtime_and_pillow_alone_give_what_predict_gives(
         "On 9 photos, it agrees with predict on the class of 9 and on familiar for 9"
         in capsys.readouterr().out
     )
+
+    bytes_a_weight = Path("model.onnx").stat().st_size / sum(map(torch.numel, model.model.parameters()))
+    assert bytes_a_weight < 2.5 if flags else bytes_a_weight > 3.5
 
     session = onnxruntime.InferenceSession("model.onnx")
     about = session.get_modelmeta().custom_metadata_map
