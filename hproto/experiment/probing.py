@@ -72,7 +72,7 @@ def check_on_first_batch(probe: Probe, images: Tensor, setting: str, note: Note)
 def calibration_note(fit: Epoch) -> str | None:
     """What the user is told if few scenes could be left out, from the entry in a probe's history."""
     photos = fit["left_out"]
-    scenes: int = fit.get("left_out_scenes", photos)
+    scenes = fit.get("left_out_scenes") or photos
     if not photos:
         return (
             "no class has photos of two different scenes, which is too few to calibrate: probabilities are "

@@ -7,9 +7,9 @@ import torch
 from gpus import wrong_gradients
 
 from benchmarks.pictures import made_up_cifar
-from hproto.losses import ALL_LOSSES
+from hproto.losses import LOSSES
 from hproto.losses.ce import CrossEntropy
-from hproto.recipes import RECIPES
+from hproto.recipes import PROBE_HEADS, RECIPES
 from tools import against_cpu, gpu_check
 
 pytest_plugins = ["gpus"]
@@ -47,7 +47,7 @@ def test_a_part_that_hangs_is_stopped():
 
 def test_every_loss_and_recipe_is_compared():
     cases = list(against_cpu.cases())
-    assert {case["loss"] for case in cases} == set(ALL_LOSSES)
+    assert {case["loss"] for case in cases} == {*LOSSES, *PROBE_HEADS}
     assert {case["recipe"] for case in cases} == set(RECIPES)
 
 

@@ -77,7 +77,8 @@ def review(model: Path, out: Path, new_photos: Sequence[str] = (), device: str =
             "default recipe, and review that"
         )
     judge = Judge(model, device)
-    with bars(delay=1), keeping(judge.view):
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with bars(delay=1), keeping(judge.view, out.parent):
         collection = gather(model, judge.record, new_photos, judge.view)
         contents = Contents(collection, judge)
         doubts, notes = judge.doubts(collection)
