@@ -42,10 +42,8 @@ from tempfile import TemporaryDirectory
 import matplotlib.pyplot as plt
 import numpy as np
 import pandas as pd
-import timm
 import torch
 from PIL import Image, ImageDraw
-from timm.models._hub import save_for_hf
 
 import hproto
 from hproto import figures, result_tables
@@ -57,8 +55,10 @@ scratch = TemporaryDirectory()
 folder = Path(out or scratch.name)
 stand_in = []
 if not pretrained:
+    with warnings.catch_warnings(action="ignore"):  # Its progress bars would ask for Jupyter's widgets.
+        import timm
     torch.manual_seed(0)
-    save_for_hf(timm.create_model("test_vit"), folder / "untrained", safe_serialization=True)
+    timm.models._hub.save_for_hf(timm.create_model("test_vit"), folder / "untrained", safe_serialization=True)
     stand_in = ["-p", "backbone", "local-dir:untrained"]
 
 
@@ -274,8 +274,7 @@ note = "One fit each, by benchmarks/real_photos.py."
 Table("The printed accuracy against new photos", ["", *COLLECTIONS.values()], [lines], note)
 
 # %% [markdown]
-# No estimate can see a change of place, camera or light. If you expect one, put such photos in a `test/`
-# folder.
+# If new photos will come from another place or camera, put some like them in a `test/` folder.
 #
 # ### What the tree adds
 #
