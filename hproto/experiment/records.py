@@ -15,7 +15,7 @@ from torch import nn
 
 from hproto._support.files import atomic
 from hproto._support.hashing import weights_digest
-from hproto._support.version import __version__
+from hproto._support.version import __version__, commit
 from hproto.experiment.folder import EARLIER, HELD_OUT, RECORD, WEIGHTS, set_aside, whole_run
 from hproto.experiment.plan import Plan
 from hproto.images import Sample
@@ -96,6 +96,7 @@ def new_record(
         "cuda_graph": run.settings.cuda_graph,
         "versions": {
             "hproto": __version__,
+            "commit": commit(),
             "python": platform.python_version(),
             "torch": str(torch.__version__),
             "torchvision": torchvision.__version__,

@@ -14,7 +14,7 @@ from hproto.settings import DEFINING, Settings
 
 NOTES = "run_notes"  # Not "notes", which users give to a column of their own.
 CONTENT_IDS = ("images_id", "tree_id", "loss_id")
-TEXT = ("device", "hardware", "precision", "torch", "draw_id", *CONTENT_IDS, "run_id", NOTES)
+TEXT = ("device", "hardware", "precision", "hproto", "torch", "draw_id", *CONTENT_IDS, "run_id", NOTES)
 MEASURES = (*METRICS, "train_loss", "train_accuracy", "seconds", "threads")
 FIXED = (*DEFINING, *MEASURES, *TEXT)
 NUMBERED = re.compile(rf"(accuracy_level_|(?:{'|'.join(PRUNING)})(?:_last)?_d)(\d+)")

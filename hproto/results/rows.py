@@ -31,7 +31,10 @@ def table_row(record: Record) -> Row:
     row |= {name: record[name] for name in ("threads", "run_id")}
     for name in ("device", "hardware", "precision"):  # A resumed run may have had several.
         row[name] = " + ".join(dict.fromkeys(stage[name] for stage in (*record.get("stages", ()), record)))
-    row |= {"torch": record["versions"]["torch"], "draw_id": record["data"]["draw_id"]}
+    versions = record["versions"]
+    # Joined to the version, a commit is never taken for a number by a spreadsheet.
+    row["hproto"] = "+".join(filter(None, (versions["hproto"], versions.get("commit"))))
+    row |= {"torch": versions["torch"], "draw_id": record["data"]["draw_id"]}
     row |= {name: record.get(name) for name in CONTENT_IDS}
     row[NOTES] = NOTE_SEPARATOR.join(" ".join(note.split()) for note in record["notes"])
     for name in PRUNING:
