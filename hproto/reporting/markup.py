@@ -4,33 +4,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from html import escape
+from pathlib import Path
 
-# Colours follow the page's theme. Cells wrap on a phone. What is still too large scrolls under its headings.
-STYLE = """<style>
-.hproto-table { margin: 1em 0 1.5em; overflow-wrap: anywhere; }
-.hproto-table p { margin: .4em 0; line-height: 1.35; }
-.hproto-table > div { overflow: auto; }
-.bd-article .hproto-table table.dataframe th { position: sticky; background: inherit; }
-:where(.bd-article .hproto-table) tr { background: var(--pst-color-background); }
-.hproto-table table.dataframe thead th { top: -1px; z-index: 1; box-shadow: inset 0 -1px #888; }
-.hproto-table table.dataframe th:first-child { left: -1px; }
-.hproto-table table.dataframe thead th:first-child { z-index: 2; }
-.hproto-table table.dataframe { display: table; table-layout: auto; width: 100%; margin: 0;
-  font-size: .875rem; border-collapse: collapse; font-variant-numeric: tabular-nums; overflow-wrap: normal;
-  overflow: visible; }
-.hproto-table table.dataframe :is(th, td) { padding: .35em .4em; text-align: left; vertical-align: top;
-  line-height: 1.3; }
-.hproto-table table.dataframe tbody { border-top: 1px solid #8888; }
-.hproto-table table.dataframe tbody th { font-weight: normal; overflow-wrap: anywhere; min-width: 6em; }
-.hproto-table :is(td, th) small { display: inline-block; font-size: .82em; }
-.hproto-table :is(td, th) small.aside { display: block; font-style: italic; }
-@media screen and (max-width: 540px) {
-  .hproto-table > div { max-height: 75vh; }
-  .hproto-table :is(td, th) small { font-size: .92em; }
-  div.hproto-table div table.dataframe { font-size: .75rem; }
-  .hproto-table table.dataframe :is(th, td) { padding: .25em .2em; }
-}
-</style>"""
+STYLE = f"<style>{Path(__file__).with_name('table.css').read_text(encoding='utf-8')}</style>"
 LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}
