@@ -6,8 +6,12 @@
 import argparse
 import csv
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from PIL import Image
 
 from hproto._support.files import data_folder
 from hproto._support.hashing import digest
@@ -18,6 +22,7 @@ Copies = Iterator[tuple[Path, Path]]
 
 PLANKTON_TEST, PLANKTON_TRAIN = 10, 20
 SIGNS_TEST = 25
+BIRD_SPECIES, BIRD_SIDE, BIRD_QUALITY = 50, 128, 90
 # These groups are model-labelled.
 SIGN_GROUPS = {
     "prohibitory": [*range(6), *range(7, 11), 15, 16],
@@ -33,6 +38,31 @@ SIGN_FOLDERS = {
 
 def _shuffled(files: Iterator[Path]) -> list[Path]:
     return sorted(files, key=lambda file: digest(file.name.encode()))
+
+
+def cub50(source: Path) -> Copies:
+    """From ``CUB_200_2011``: its first 50 species, in the official split."""
+    files, is_training = (
+        dict(line.split() for line in (source / name).read_text().splitlines())
+        for name in ("images.txt", "train_test_split.txt")
+    )
+    for number, file in files.items():
+        species = Path(file).parent
+        if int(species.stem) <= BIRD_SPECIES:
+            yield source / "images" / file, ("train" if is_training[number] == "1" else "test") / species
+
+
+def _reduce_bird(file: Path, target: Path) -> None:
+    with Image.open(file) as photo:
+        width, height = (round(side * BIRD_SIDE / min(photo.size)) for side in photo.size)
+        photo.resize((width, height), Image.Resampling.LANCZOS).save(target, quality=BIRD_QUALITY)
+
+
+def grocery(source: Path, splits: tuple[str, ...] = ("train", "val", "test")) -> Copies:
+    """From the Grocery Store Dataset's ``dataset``: its splits as they are."""
+    for split in splits:
+        for file in (source / split).rglob("*.jpg"):
+            yield file, file.parent.relative_to(source)
 
 
 def plankton(source: Path) -> Copies:
@@ -77,13 +107,38 @@ def sign_tracks(source: Path) -> Copies:
             yield from ((file, "train" / folder) for file in frames[::5])
 
 
-COLLECTIONS = {"plankton": plankton, "signs": signs, "sign-tracks": sign_tracks}
+COLLECTIONS: dict[str, Callable[[Path], Copies]] = {
+    "cub50": cub50,
+    "grocery": grocery,
+    "grocery-val": partial(grocery, splits=("train", "val")),
+    "plankton": plankton,
+    "signs": signs,
+    "sign-tracks": sign_tracks,
+}
+
+
+def make(name: str, source: Path) -> Path:
+    """Write one of the folders, and give its place. It appears whole or not at all, and replaces nothing."""
+    if (target := data_folder() / name).exists():
+        raise ValueError(f"{target} is there already; delete it to make it again")
+    if not (copies := list(COLLECTIONS[name](source))):
+        raise ValueError(f"{source} has none of the images of {name}; see --help for the folder to give")
+    write = _reduce_bird if name == "cub50" else shutil.copyfile
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent) as scratch:
+        for file, folder in copies:
+            (place := Path(scratch, name, folder)).mkdir(parents=True, exist_ok=True)
+            write(file, place / file.name)
+        return Path(scratch, name).rename(target)
+
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=COLLECTIONS)
-    parser.add_argument("source", type=Path)
+    sources = "CUB_200_2011, the groceries' dataset, the plankton's train, or GTSRB"
+    parser.add_argument("source", type=Path, help=f"the published folder: {sources}")
     given = parser.parse_args()
-    for file, folder in COLLECTIONS[given.name](given.source):
-        (place := data_folder() / given.name / folder).mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, place / file.name)
+    try:
+        print(make(given.name, given.source))
+    except (OSError, ValueError) as error:
+        parser.error(str(error))

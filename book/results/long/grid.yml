@@ -14,6 +14,12 @@
 #    Test: full minus weak at 160 epochs, at gamma 1/K.
 # 4. With longer training, the paper's method also passes cross-entropy that is trained for as long.
 #    Test: full at gamma 1/K minus cross-entropy, both at 160 epochs.
+#
+# These were written after the runs above, and before any longer run of uniform, HXE or frame.
+#
+# 5. With longer training, full prototypes beat none. Test: full minus uniform at 160 epochs, at gamma 1/K.
+# 6. Frame keeps its lead over HXE. Test: frame minus HXE at 160 epochs.
+# 7. The paper's method gains on HXE. Test: (full minus HXE at 160 epochs) minus (full minus HXE at 40).
 
 - &plain
   dataset: cifar100
@@ -28,3 +34,14 @@
   loss: chps
   gamma: [1/K, 0]
   hierarchy: [full, weak]
+
+- <<: *plain
+  epochs: 160
+  loss: [chps, hxe]
+  hierarchy: uniform
+
+- <<: *plain
+  epochs: 160
+  loss: chps
+  hierarchy: frame
+  dim: 99
