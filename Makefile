@@ -13,9 +13,9 @@ endif
 
 install: $(INSTALLED)
 
-.venv/.installed: pyproject.toml
+.venv/.installed: pyproject.toml requirements.lock
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --editable ".[dev]"
+	$(BIN)/python -m pip install --constraint requirements.lock --editable ".[dev]"
 	touch $@
 
 test: $(INSTALLED)

@@ -33,6 +33,7 @@ from hproto.summaries import (
 MISSING = Cell("–")
 MARKS = "Underlined: the best of a loss's rows. Bold: the best of the column."
 LONGEST_FOOTNOTE = 300
+STORED_AS = "stored_as"  # A key that only the rows of the book's own studies have.
 LOSS_MEANINGS = {
     "chps": "The contrastive loss of Fonio et al. (2023): cross-entropy on the cosines to the prototypes. "
     "The number after it is a threshold, and a wrong class counts only if its probability is above that. "
@@ -79,6 +80,11 @@ def _spread(estimate: Estimate) -> list[str]:
     return [] if estimate.deviation is None else [f"±\N{NO-BREAK SPACE}{estimate.deviation:.2f}"]
 
 
+def stored_runs(estimate: Estimate) -> list[str]:
+    """Where the book's studies hold the runs behind an estimate, as ``study/run_id``."""
+    return [run[STORED_AS] for run in estimate.runs if STORED_AS in run]
+
+
 def difference_cell(difference: Estimate | None, basis: str | None = None) -> Cell:
     """A paired difference with its interval; bold if that leaves out zero.
 
@@ -87,9 +93,9 @@ def difference_cell(difference: Estimate | None, basis: str | None = None) -> Ce
     if difference is None:
         return MISSING
     details = [f"[{interval_text(difference)}]"] if difference.interval else []
-    return Cell(
-        signed(difference.mean), [*details, f"({basis or difference.count})"], bold=difference.clear_sign != 0
-    )
+    details.append(f"({basis or difference.count})")
+    is_clear = difference.clear_sign != 0
+    return Cell(signed(difference.mean), details, bold=is_clear, runs=stored_runs(difference))
 
 
 def _notes(runs: Iterable[Row]) -> list[str]:
@@ -136,8 +142,8 @@ def _means(cells: Estimates, metric: str, papers: Estimates | None) -> Show:
         bold, underlined = (
             len(means) > 1 and column[method] == best(means) for means in (column.values(), same_loss)
         )
-        count = [] if papers is None else [f"({estimate.count})"]
-        return Cell(f"{estimate.mean:.2f}", [*_spread(estimate), *count], aside, bold, underlined)
+        details = _spread(estimate) + ([] if papers is None else [f"({estimate.count})"])
+        return Cell(f"{estimate.mean:.2f}", details, aside, bold, underlined, runs=stored_runs(estimate))
 
     return show
 

@@ -1,13 +1,16 @@
 """Paired comparisons, on made-up studies whose right verdicts are known."""
 
+import shlex
 from dataclasses import replace
 
 import pytest
 from made_up_results import row
+from papermill.cli import _resolve_type
 from scipy.stats import ttest_1samp
 
-from hproto.settings import Settings
+from hproto.settings import DEFINING, Settings
 from hproto.studies import CROSS_ENTROPY, PROPOSAL, Study, comparison_table, joint_verdict, load_studies
+from hproto.studies.repeating import repeat_command
 
 
 def study_of(leads):
@@ -84,6 +87,22 @@ def test_a_table_of_comparisons_has_a_dash_where_a_column_lacks_a_line():
 
 def test_the_books_own_studies_hold_only_planned_runs():
     found = load_studies()
-    sizes = {"table1": 325, "ablations": 90, "table1-paper": 66, "cub50": 78, "table2-paper": 325}
+    sizes = {"table1": 325, "ablations": 90, "table1-paper": 66, "cub50": 87, "table2-paper": 325}
     assert {name: len(found[name].planned) for name in sizes} == sizes
     assert all(study.purpose and study.done == len(study.rows) for study in found.values())
+
+
+def test_a_difference_knows_the_runs_that_count_in_it():
+    difference = lead({10: [1, 3, 9], 30: [3, 5]})
+    assert sorted(run["accuracy"] for run in difference.runs) == [50, 50, 50, 50, 51, 53, 53, 55]
+    assert sorted(run["accuracy"] for run in difference.by_shots[30].runs) == [50, 50, 53, 55]
+
+
+def test_the_command_for_each_stored_run_gives_its_settings():
+    for study in load_studies().values():
+        for run in study.rows:
+            words = shlex.split(repeat_command(run))
+            assert set(words[3::3]) == {"-p"}
+            given = Settings.parse(dict(zip(words[4::3], map(_resolve_type, words[5::3]), strict=True)))
+            assert given.defining() == {name: run[name] for name in DEFINING}
+            assert (given.precision, given.threads) == (run["precision"], run["threads"])

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from statistics import fmean, stdev
 
 from scipy.special import stdtrit
@@ -12,11 +12,16 @@ from hproto.results.rows import Row
 
 @dataclass(frozen=True)
 class Estimate:
-    """A mean over ``count`` seeds, with the sample standard deviation, which one seed lacks."""
+    """A mean over ``count`` seeds, with the sample standard deviation, which one seed lacks.
+
+    Attributes:
+        runs: The rows that it was computed from, where those are known.
+    """
 
     mean: float
     deviation: float | None
     count: int
+    runs: Sequence[Row] = field(default=(), kw_only=True, compare=False, repr=False)
 
     @property
     def interval(self) -> tuple[float, float] | None:
@@ -47,7 +52,9 @@ def _by_seed(runs: Iterable[Row], metric: str) -> dict[int, Row]:
 
 def cell_mean(runs: Iterable[Row], metric: str) -> Estimate | None:
     """The mean of one cell of a table, over the seeds whose runs measured this metric."""
-    return estimate(run[metric] for run in _by_seed(runs, metric).values())
+    measured = list(_by_seed(runs, metric).values())
+    mean = estimate(run[metric] for run in measured)
+    return mean and replace(mean, runs=measured)
 
 
 def paired_values(

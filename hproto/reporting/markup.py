@@ -18,7 +18,10 @@ LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Cell:
-    """Text with a raised footnote ``mark``, then ``details`` in small type, then an ``aside`` below."""
+    """Text with a raised footnote ``mark``, then ``details`` in small type, then an ``aside`` below.
+
+    The book makes the text a link, to the stored ``runs`` behind it or to a ``section`` of a page.
+    """
 
     text: str
     details: Sequence[str] = ()
@@ -26,10 +29,15 @@ class Cell:
     bold: bool = False
     underlined: bool = False
     mark: str = ""
+    runs: Sequence[str] = ()
+    section: str = ""
 
     def html(self) -> str:
         text = f"<u>{escape(self.text)}</u>" if self.underlined else escape(self.text)
-        parts = [f"<b>{text}</b>" if self.bold else text]
+        text = f"<b>{text}</b>" if self.bold else text
+        for name, target in (("runs", ",".join(self.runs)), ("section", self.section)):
+            text = f'<span data-{name}="{escape(target)}">{text}</span>' if target else text
+        parts = [text]
         parts += [f"<sup>{escape(self.mark)}</sup>"] if self.mark else []
         parts += [f"<small>{escape(detail)}</small>" for detail in self.details]
         return " ".join(parts) + (f' <small class="aside">{escape(self.aside)}</small>' if self.aside else "")

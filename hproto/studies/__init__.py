@@ -13,7 +13,7 @@ from typing import Any
 from hproto._support.bundled import stored_studies
 from hproto.reporting.estimates import Estimate, cell_mean, estimate, paired_values
 from hproto.reporting.markup import Cell, Table
-from hproto.result_tables import difference_cell, interval_text, signed
+from hproto.result_tables import STORED_AS, difference_cell, interval_text, signed, stored_runs
 from hproto.results import read_rows
 from hproto.results.rows import Row
 from hproto.settings import DEFINING, Settings
@@ -136,11 +136,19 @@ class Study:
         names = [name for name in DEFINING if name in choice or name not in ("seed", "shots")]
         return [run for run in self.rows if all(run[name] == wanted[name] for name in names)]
 
+    def _estimate(self, choice: Choice, shots: int, metric: str) -> Estimate:
+        if cell := cell_mean(self.runs(choice | {"shots": shots}), metric):
+            return cell
+        raise LookupError(f"the study {self.name} has no {metric} for {choice} at {shots} per class")
+
     def mean(self, choice: Choice, shots: int, metric: str = "accuracy") -> float:
         """A cell's mean over its seeds."""
-        if cell := cell_mean(self.runs(choice | {"shots": shots}), metric):
-            return cell.mean
-        raise LookupError(f"the study {self.name} has no {metric} for {choice} at {shots} per class")
+        return self._estimate(choice, shots, metric).mean
+
+    def cell(self, choice: Choice, shots: int, metric: str = "accuracy", decimals: int = 2) -> Cell:
+        """That mean for a table, where it leads to its runs."""
+        found = self._estimate(choice, shots, metric)
+        return Cell(f"{found.mean:.{decimals}f}", runs=stored_runs(found))
 
     def contrast(
         self, plus: Sequence[Choice], minus: Sequence[Choice], metric: str = "accuracy"
@@ -153,11 +161,16 @@ class Study:
             for seed, value in paired_values(sized[: len(plus)], sized[len(plus) :], metric).items():
                 by_seed[seed][size] = value
         sizes = sorted({size for values in by_seed.values() for size in values})
-        whole = [values for values in by_seed.values() if len(values) == len(sizes)]
-        if not (overall := estimate(fmean(values.values()) for values in whole)):
+        whole = {seed: values for seed, values in by_seed.items() if len(values) == len(sizes)}
+        if not (overall := estimate(fmean(values.values()) for values in whole.values())):
             raise LookupError(f"no seed of the study {self.name} has all of {[*plus, *minus]}")
-        by_shots = {size: one for size in sizes if (one := estimate(values[size] for values in whole))}
-        return Difference(overall.mean, overall.deviation, overall.count, by_shots)
+        used = [run for runs in cells for run in runs if run["seed"] in whole and run["shots"] in sizes]
+        by_shots = {
+            size: replace(one, runs=[run for run in used if run["shots"] == size])
+            for size in sizes
+            if (one := estimate(values[size] for values in whole.values()))
+        }
+        return Difference(overall.mean, overall.deviation, overall.count, by_shots, runs=used)
 
     def difference(self, first: Choice, second: Choice, metric: str = "accuracy") -> Difference:
         """One row minus another."""
@@ -169,7 +182,9 @@ def load_studies(results: Path = RESULTS) -> dict[str, Study]:
     studies = {}
     for grid in sorted(results.glob("*/grid.yml")):
         purpose = grid.read_text(encoding="utf-8-sig").partition("\n")[0].lstrip("# ")
-        studies[grid.parent.name] = Study(grid.parent.name, purpose, read_grid(grid), read_rows(grid.parent))
+        name = grid.parent.name
+        rows = [run | {STORED_AS: f"{name}/{run['run_id']}"} for run in read_rows(grid.parent)]
+        studies[name] = Study(name, purpose, read_grid(grid), rows)
     return studies
 
 
