@@ -21,8 +21,11 @@
 # *Hierarchical priors for Hyperspherical Prototypical Networks*, by {cite:t}`fonio2023`, which we call
 # [the paper](https://doi.org/10.14428/esann/2023.ES2023-65).
 #
-# **We find that the paper's result comes out again, that better training doubles its accuracy, and that the
-# tree makes mistakes milder.**
+# **On CIFAR-100, we find that one rerun lands near the paper's figures, that better networks and training
+# double its accuracy, and that the tree makes mistakes milder.**
+#
+# See [where to start](#where-to-start), or play with a figure: {ref}`weaken the prototypes <play-weakening>`,
+# {ref}`prune the loss <play-pruning>`, or {ref}`hedge an answer <play-answers>`.
 
 # %% tags=["remove-input"]
 from statistics import fmean
@@ -35,8 +38,10 @@ from hproto.studies import (
     FRAME,
     HXE,
     LONGER,
+    NO_TREE,
     PROPOSAL,
     ROWS,
+    STRONG,
     load_studies,
     printed,
     quote,
@@ -68,8 +73,9 @@ faithful, quick = studies["table1-paper"], studies["table1"]
 compared = [one for one in ROWS if one["loss"] in ("chps", "ce")]
 gap = fmean(faithful.mean(one, 10) - printed("cifar100", one)[10] for one in compared)
 assert abs(gap) < 1 and {(run["seed"], run["shots"]) for run in faithful.rows} == {(0, 10)}
-cost = quick.at(10).difference(PROPOSAL, CROSS_ENTROPY, "hierarchical_cost")
-assert cost.clear_sign == -1 and quick.at(10).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
+severity = quick.at(10).difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
+assert studies["cub50"].at(10).difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity").clear_sign == 0
+assert severity.clear_sign == -1 and quick.at(10).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
 full, weak = (quick.at(30).difference(row("cHPS 1/K", name), CROSS_ENTROPY) for name in ("full", "weak"))
 assert (full.clear_sign, weak.clear_sign) == (-1, 1)
 longer = studies["long"].difference(PROPOSAL | LONGER, CROSS_ENTROPY | LONGER)
@@ -81,12 +87,15 @@ rival = studies["record"].mean(HXE | {"recipe": "ensemble"}, 10)
 assert ensemble - rival < 0.2 * (ensemble - printed("cifar100", PROPOSAL)[10])
 rivals = studies["baselines"].joined(quick)
 assert rivals.difference(HXE, PROPOSAL).verdict == rivals.difference(FRAME, HXE).verdict == "holds"
+from_tree = studies["controls"].difference(FRAME | STRONG, NO_TREE | STRONG)
+assert from_tree.verdict == "holds" and from_tree.count == 5
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),
     ensemble=ensemble,
     minutes=training_minutes()["ensemble"],
-    milder=-100 * cost.mean / quick.mean(CROSS_ENTROPY, 10, "hierarchical_cost"),
+    milder=-100 * severity.mean / quick.mean(CROSS_ENTROPY, 10, "mistake_severity"),
+    from_tree=from_tree.mean,
     behind=-full.mean,
     ahead=weak.mean,
     longer=longer.mean,
@@ -95,17 +104,20 @@ quote(
 # %% [markdown]
 # We trained networks from scratch on a few images of each of CIFAR-100's classes.
 #
-# 1. **The paper's result comes out again.** With its training and 10 images per class, we get
-#    {glue:text}`faithful:.1f`% right where it reports {glue:text}`theirs:.1f`%. That is one run, at that one
-#    size.
-# 2. **Better networks and training double it.** An *ensemble* of four small networks, whose answers are
+# 1. **One rerun lands near the paper's figure.** With the paper's recipe and 10 images per class, its method
+#    gets {glue:text}`faithful:.1f`% right, where the paper reports {glue:text}`theirs:.1f`%. That is one seed
+#    at one size, which is too little to confirm the paper's comparisons.
+# 2. **Better networks and training double that.** An *ensemble* of four small networks, whose answers are
 #    averaged, gets {glue:text}`ensemble:.1f`% from the same ten images per class. It trains in
-#    {glue:text}`minutes:.0f` minutes on one core of a recent CPU. Most of that gain needs no prototypes.
-# 3. **The tree makes mistakes milder, but full prototypes can be slow to learn.** Under our shortest
-#    training, `quick`, with 10 images per class, the method's guesses lie {glue:text}`milder:.0f`% closer to
-#    the truth in the tree than an ordinary classifier's. At 30 per class the method loses to that classifier
-#    by {glue:text}`behind:.1f` points, while weak prototypes beat it by {glue:text}`ahead:.1f`. When each
-#    trains four times as long, the method beats the classifier by {glue:text}`longer:.1f`.
+#    {glue:text}`minutes:.0f` minutes on one core of a recent CPU. Most of that gain needs no tree: in the
+#    largest of the four networks, the tree adds {glue:text}`from_tree:.1f` points.
+# 3. **The tree makes mistakes milder.** Under our shortest recipe, `quick`, with 10 images per class, the
+#    wrong answers of the paper's method lie {glue:text}`milder:.0f`% closer to the truth in the tree than
+#    those of cross-entropy, the usual loss. On photos of birds we could not show that.
+# 4. **Full prototypes can be slow to learn.** At 30 per class under `quick`, the paper's method loses to
+#    cross-entropy by {glue:text}`behind:.1f` points, while weak prototypes beat it by
+#    {glue:text}`ahead:.1f`. When both train four times as long, the paper's method wins by
+#    {glue:text}`longer:.1f`.
 
 # %% tags=["remove-input"]
 against_time(studies)
@@ -113,16 +125,15 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy against training time, with 10 images per class. The marks are our runs, and the dashed lines are
-# others' figures. `strong` is the largest of the ensemble's networks, on its own. It and the ensemble
-# place the prototypes by a formula, and the others use full ones.
-# <!-- alt: Our three recipes are far more accurate than the paper's training, in a small part of the time.
-# The ensemble passes the best published figure. -->
+# others' figures. `strong` is the largest of the ensemble's networks, on its own.
+# <!-- alt: Our three recipes are far more accurate than the paper's, in a small part of the time. Under each,
+# frame prototypes lie highest. -->
 
 # %% [markdown]
-# The upper line is ChimeraMix {cite:p}`reinders2022`, whose test set may be a little harder. The plus signs
-# are a classifier that has the tree in its loss, and no prototypes. Under `quick` it is more accurate than
-# the paper's method, but less so than prototypes placed by a formula.
-# [Beyond the paper](../notebooks/beyond.py) makes both comparisons with care.
+# `frame` prototypes are placed by a formula. Hierarchical cross-entropy has the tree in its loss, and no
+# prototypes. Under `quick` it is more accurate than the paper's method, but less so than `frame`. The
+# ensemble passes ChimeraMix {cite:p}`reinders2022`, but with four networks against one and on another test
+# set, and a later method claims more. [Beyond the paper](../notebooks/beyond.py) has these comparisons.
 #
 # The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
 # CIFAR-100 and on photos of 50 bird species. With four times the epochs, which we tried for a few rows at 30
@@ -140,7 +151,7 @@ plt.show()
 # | To | Read |
 # |---|---|
 # | Learn the method, knowing some PyTorch | The course, from [Cost matrices](../notebooks/cost_matrices.py) |
-# | Play with it | [The pruned loss](../notebooks/pruned_loss.py#the-gradient), on a circle |
+# | Play with it | {ref}`The pruned loss <play-pruning>`, on a circle |
 # | Classify your own photos | [Your own photos](../notebooks/own_data.py), with `hproto fit` |
 # | Rerun our studies | [Reproducing](../notebooks/reproducing.py) |
 # | Run experiments of your own | [Parameters](manual/parameters.md) and [Sweeps](manual/sweeps.md) |
@@ -157,4 +168,5 @@ plt.show()
 # ```
 #
 # This uses handwritten digits, which need no download, and `out.ipynb` is
-# [the run's lab report](../notebooks/experiment.py). Add `-p dataset cifar100` for the `quick` run above.
+# [the run's lab report](../notebooks/experiment.py). Add `-p dataset cifar100` for the paper's method under
+# `quick`, as above.

@@ -17,15 +17,15 @@
 #
 # **From 10 images per class, with no pretraining, an ensemble of four small networks gets
 # {glue:text}`ensemble:.1f`% of CIFAR-100's test images right.** That is twice the paper's
-# {glue:text}`theirs:.1f`%, and above the best published figure that we found, {glue:text}`published:.1f`%.
-# It trains in {glue:text}`minutes:.0f` minutes on one CPU core that has bfloat16. One network alone, the
-# recipe `strong`, gets {glue:text}`strong:.1f`%.
+# {glue:text}`theirs:.1f`%. It trains in {glue:text}`minutes:.0f` minutes on one CPU core that has bfloat16.
+# One network alone, the recipe `strong`, gets {glue:text}`strong:.1f`%.
 #
-# Most of that gain needs no prototypes. But they still earn their place: against hierarchical cross-entropy,
-# the best other use of the tree that we found, they are right more often by {glue:text}`lead_strong:.1f`
-# points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble. Their mistakes are fewer, but
-# no milder. These prototypes are placed by a formula, in 99 dimensions. Under our `quick` recipe, the paper's
-# method loses to the same rival.
+# **Most of that gain needs no tree.** In `strong`, the tree adds {glue:text}`from_tree:.1f` points to the
+# same loss without it. These are `frame` prototypes, which are placed by a formula, in 99 dimensions. Against
+# hierarchical cross-entropy, the best other use of the tree that we found, they are right more often by
+# {glue:text}`lead_strong:.1f` points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble.
+# Their mistakes are fewer, but no milder. Under our `quick` recipe, the paper's method loses to the same
+# rival.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -42,6 +42,7 @@ from hproto.studies import (
     HXE,
     PROPOSAL,
     RESULTS,
+    STRONG,
     comparison_table,
     load_studies,
     printed,
@@ -54,7 +55,7 @@ use_style()
 studies = load_studies()
 record, tuning = studies["record"], studies["tuning"]
 quick = studies["baselines"].joined(studies["table1"])
-STRONG, ENSEMBLE = {"recipe": "strong"}, {"recipe": "ensemble"}
+ENSEMBLE = {"recipe": "ensemble"}
 
 # %% tags=["remove-input"]
 against_time(studies)
@@ -62,11 +63,10 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy against training time, at 10 images per class. The marks are means of five seeds, or one seed for
-# the paper's training. The prototypes are `frame` for `strong` and the ensemble, and `full` for the other
-# two. The times are [the benchmark's](../book/manual/performance.md#recipes), and the dashed lines are
-# others' figures.
-# <!-- alt: Accuracy rises from quick to strong to the ensemble, which passes the best published figure in a
-# small part of the time that the paper's training takes. -->
+# the paper's recipe. The times are [the benchmark's](../book/manual/performance.md#recipes), and the dashed
+# lines are others' figures.
+# <!-- alt: Accuracy rises from quick to strong to the ensemble, in a small part of the time that the paper's
+# recipe takes. -->
 
 # %% [markdown]
 # ## The figures
@@ -77,7 +77,7 @@ plt.show()
 # The other is hierarchical cross-entropy, or HXE, which uses the tree without prototypes.
 # [The course](other_uses.py) derives both.
 
-# %%
+# %% tags=["remove-cell"]
 RECIPES = {"strong": STRONG, "ensemble": ENSEMBLE}
 ten = {name: record.mean(FRAME | one, 10) for name, one in RECIPES.items()}
 theirs = printed("cifar100", PROPOSAL)[10]
@@ -99,18 +99,23 @@ quote(theirs_at_thirty=printed("cifar100", PROPOSAL)[30])
 # At 30 per class the ensemble reaches {glue:text}`at_thirty:.1f`%. The same prototypes under `quick` get
 # {glue:text}`quick_at_thirty:.1f`% there, and the paper has {glue:text}`theirs_at_thirty:.1f`%.
 #
-# **We claim no record.** The published figure is that of ChimeraMix with AutoAugment
-# {cite:p}`reinders2022`, as a leaderboard quotes it. It is one network where ours is four, though it trains
-# for about a million steps. And it is scored on ciFAIR-100, a test set without duplicates of the training
-# images, which may be about a point harder. A later method, HydraMix, claims more, in figures that we could
-# not read.
+# **We claim no record.** The best published figure that we found at 10 per class is
+# {glue:text}`published:.1f`%, and the ensemble passes it, but with four networks against one and on another
+# test set, and a later method claims more. The figure is that of ChimeraMix with AutoAugment
+# {cite:p}`reinders2022`, as a leaderboard quotes it, after about a million steps of training. It is scored on
+# ciFAIR-100, which has no duplicates of the training images, and may be about a point harder. The later
+# method is HydraMix, whose figures we could not read.
 #
-# ## Prototypes against the best baseline
+# ## What the tree adds
+#
+# CONTROLS
+#
+# ## `frame` against the best baseline
 #
 # Both losses see the same images in the same order, so we subtract them seed by seed.
 
 
-# %%
+# %% tags=["remove-input"]
 def lead(recipe, metric):
     return record.at(10).difference(FRAME | recipe, HXE | recipe, metric)
 
@@ -123,7 +128,7 @@ measures = {
     "Accuracy (points)": "accuracy",
     "Hierarchical cost (edges)": "hierarchical_cost",
     "Distance of the five best guesses (edges)": "top5_distance",
-    "Distance of the mistakes alone (edges)": "mistake_severity",
+    "Mistake severity (edges)": "mistake_severity",
     "Living or not (points)": "accuracy_level_1",
 }
 leads = {
@@ -131,15 +136,15 @@ leads = {
     for name, recipe in RECIPES.items()
 }
 assert signs_of(leads) == [[1, -1, -1, 1, -1], [1, -1, -1, 0, 0]]
-comparison_table("Prototypes minus HXE, at 10 per class", leads, "Lower is better for edges.")
+comparison_table("Frame prototypes minus HXE, at 10 per class", leads, "Lower is better for edges.")
 
 # %% tags=["remove-cell"]
 quote(lead_strong=lead(STRONG, "accuracy").mean, lead_ensemble=lead(ENSEMBLE, "accuracy").mean)
 assert record.mean(HXE | ENSEMBLE, 10) - theirs > 0.8 * (ten["ensemble"] - theirs)
 
 # %% [markdown]
-# **Prototypes make fewer mistakes, but not milder ones.** Their cost is lower because they are right more
-# often, and their five best guesses lie closer to the truth. **HXE wins at the top of the tree**, which its
+# **`frame` prototypes make fewer mistakes, but not milder ones.** Their cost is lower because they are right
+# more often, and their five best guesses lie closer to the truth. **HXE wins at the top of the tree**, which its
 # loss weighs most: as one network, it tells living things from others a little better, and its mistakes are
 # slightly nearer. In the ensemble, those two differences are no longer clear.
 
@@ -149,7 +154,7 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # The same runs by hierarchical cost, the mean distance in the tree from the prediction to the truth.
-# <!-- alt: The cost falls from quick to strong to the ensemble, and is highest for the paper's training. -->
+# <!-- alt: The cost falls from quick to strong to the ensemble, and is highest for the paper's recipe. -->
 
 # %% [markdown]
 # ## Where the gain comes from
@@ -159,7 +164,7 @@ plt.show()
 # cross-entropy under `quick` to the ensemble, one change at a time. The ensemble's first network is exactly
 # the `strong` run of the same seed, so the last step is what the other three add.
 
-# %%
+# %% tags=["remove-input"]
 METRICS = {"Accuracy (points)": "accuracy", "Cost (edges)": "hierarchical_cost"}
 QUICK, both = {"recipe": "quick"}, record.joined(quick).at(10)
 steps = {
@@ -207,7 +212,7 @@ path = {
 ladder = {"quick, with frame in 99 dimensions": [tuning.mean(one, 10) for one in (FRAME, HXE)]}
 ladder |= {name: list(tried.loc[changes, ["chps", "hxe"]]) for name, changes in path.items()}
 lines = [[name, *(f"{value:.1f}" for value in values)] for name, values in ladder.items()]
-Table("Validation accuracy (%) after each change", ["", "Prototypes", "HXE"], [lines])
+Table("Validation accuracy (%) after each change", ["", "Frame prototypes", "HXE"], [lines])
 
 # %% tags=["remove-cell"]
 start, _, with_stems, _, end = (values[0] for values in ladder.values())
@@ -228,7 +233,7 @@ quote(stems=with_stems - start, rest=end - with_stems, trials=len(tried))
 # per class the paper's method [gains much from more](open_question.py#is-it-the-short-schedule), and we have
 # not tried these four or `frame` for longer.
 
-# %%
+# %% tags=["remove-cell"]
 RIVALS = {
     "HXE": HXE,
     "Soft labels": {"loss": "soft"},
@@ -260,7 +265,7 @@ compared = {
     "Cross-entropy": CROSS_ENTROPY,
 }
 shown = [(shots, metric) for metric in METRICS.values() for shots in (10, 30)]
-lines = [[name, *(f"{quick.mean(one, *cell):.2f}" for cell in shown)] for name, one in compared.items()]
+lines = [[name, *(quick.cell(one, *cell) for cell in shown)] for name, one in compared.items()]
 headings = ["", "Accuracy at 10 (%)", "At 30", "Cost at 10 (edges)", "At 30"]
 display(Table("On the test images, at 10 and 30 per class", headings, [lines], "Means of five seeds."))
 display(comparison_table("The paper's method minus each, in accuracy", method_leads))
@@ -288,8 +293,8 @@ for loss, name in (("soft", "beta"), ("hxe", "alpha"), ("cosine", "scale"), ("gu
     assert values.index.min() < values["accuracy"].idxmax() < values.index.max()
     assert (values["accuracy"].idxmax() == values["hierarchical_cost"].idxmin()) == (loss == "hxe")
 by_loss = runs["loss"].value_counts() + trials["loss"].value_counts()
-assert (by_loss["chps"], by_loss["hxe"]) == (19, 20)  # The text adds the runs that were not kept to these.
-quote(squeezed=exact - squeezed, prototype_trials=int(by_loss["chps"]), hxe_trials=int(by_loss["hxe"]))
+assert abs(by_loss["chps"] - by_loss["hxe"]) <= 1
+quote(squeezed=exact - squeezed)
 
 # %% [markdown]
 # **HXE is the baseline to beat.** It is about as accurate as soft labels, and its hierarchical cost is lower.
@@ -297,10 +302,9 @@ quote(squeezed=exact - squeezed, prototype_trials=int(by_loss["chps"]), hxe_tria
 # others better than `frame` does. At 30 per class, weak prototypes draw level with it in accuracy, and the
 # mistakes of the paper's method lie {glue:text}`milder:.2f` edges nearer to the truth than its own.
 #
-# **`frame` needs its dimensions.** It is exact only with one for every class but one, so this chapter sets
-# `dim: 99`. In a validation run at the default of 64, it lost {glue:text}`squeezed:.1f` points, and with them
-# its lead over HXE. The other prototypes, fixed or learned, have 64 dimensions, and we have not tried them in
-# 99.
+# **`frame` needs its dimensions.** It is exact only with one for every class but one, which is its default.
+# In a validation run with 64, it lost {glue:text}`squeezed:.1f` points, and with them its lead over HXE. The
+# learned prototypes have 64 dimensions, and we have not tried them in 99.
 #
 # ## How we tuned
 #
@@ -311,10 +315,9 @@ quote(squeezed=exact - squeezed, prototype_trials=int(by_loss["chps"]), hxe_tria
 # Each baseline has one parameter of its own. We kept the most accurate of three or four values, and it lay
 # inside their range each time. For all but HXE, another value had a lower hierarchical cost.
 #
-# We tried each change to the network with prototypes and with HXE, so each had the same number of trials.
-# `book/results/tuning` holds {glue:text}`prototype_trials` of the first and {glue:text}`hxe_trials` of the
-# second; nine and eight more were not kept. The prototypes are ahead with all {glue:text}`trials` stored
-# changes, and both losses do best with the same network. But [`quick`](../book/manual/parameters.md#quick),
+# We tried each change to the network with `frame` and with HXE, so each had the same number of trials. The
+# study `tuning` holds about two thirds of them. `frame` is ahead with all {glue:text}`trials` changes there,
+# and both losses do best with the same network. But [`quick`](../book/manual/parameters.md#quick),
 # the stems and `frame` were first chosen mostly with prototypes, which favours them.
 #
 # The ensemble's members were picked by averaging the trials' saved scores. `benchmarks/trials.py` makes
@@ -323,6 +326,5 @@ quote(squeezed=exact - squeezed, prototype_trials=int(by_loss["chps"]), hxe_tria
 # To run the ensemble yourself:
 #
 # ```bash
-# papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 \
-#   -p recipe ensemble -p hierarchy frame -p dim 99
+# papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 -p recipe ensemble
 # ```

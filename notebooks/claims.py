@@ -15,23 +15,23 @@
 # %% [markdown]
 # # The claims
 #
-# **Under our `quick` recipe, weakening and pruning both work, but the paper's own proposal is not the best.**
-# Weakened prototypes beat uniform ones with every loss, and pruning helps full ones. But full prototypes fall
-# behind as images are added. At 30 per class the proposal, which is pruning with full prototypes, loses to
-# plain cross-entropy by {glue:text}`behind_ce:.2f` points, and to the same loss with no tree by
+# **Under the paper's own recipe we have one seed, which mostly sides with the paper and decides nothing.
+# Under our `quick` recipe, weakening and pruning both work, but the paper's method is not the best row.**
+# There, weak prototypes beat uniform ones with every loss, and pruning helps full ones. But full prototypes
+# fall behind as images are added. At 30 per class the paper's method, which is pruning with full prototypes,
+# loses to cross-entropy by {glue:text}`behind_ce:.2f` points, and to the same loss with no tree by
 # {glue:text}`behind_uniform:.2f`.
 #
 # **The short schedule is much of the cause.** At that size, with
-# [four times the epochs](open_question.py#is-it-the-short-schedule), the proposal beats cross-entropy by
-# {glue:text}`longer_lead:.2f` points, and catches up with weak prototypes. We did not train the loss with no
-# tree for longer.
+# [four times the epochs](open_question.py#is-it-the-short-schedule), the paper's method beats cross-entropy
+# by {glue:text}`longer_lead:.2f` points, and catches up with weak prototypes. We did not train the loss with
+# no tree for longer.
 #
 # ```{glue} verdicts
 # ```
 #
-# These verdicts are about `quick` as it stands. A claim that fails here may be true of the paper's own
-# training, for which we have one seed: enough to compare with the paper's means, but not to decide a claim.
-# [Results](results.py#the-names-of-the-rows) explains the names.
+# The verdicts, here and in the headings, are about `quick`. A claim that fails there may be true of the
+# paper's recipe. [Results](results.py#the-names-of-the-rows) explains the names.
 
 # %% tags=["hide-input"]
 from statistics import fmean
@@ -67,9 +67,10 @@ cifar, birds, faithful = studies["table1"], studies["cub50"], studies["table1-pa
 class Claim:
     """Cases, in each of which one row should be ahead of some rivals."""
 
-    def __init__(self, statement, cases):
-        self.statement = statement
+    def __init__(self, number, statement, cases):
+        self.statement, self.section = statement, f"notebooks/claims#claim-{number}"
         self.pairs = [(winner, rival) for winner, *rivals in cases for rival in rivals]
+        self.faithful = [faithful.difference(*pair) if faithful.has(*pair) else None for pair in self.pairs]
         self.cifar, self.birds = (
             [study.difference(*pair) for pair in self.pairs] for study in (cifar, birds)
         )
@@ -77,13 +78,24 @@ class Claim:
 
     def table(self):
         lines = []
-        for pair, *ours in zip(self.pairs, self.cifar, self.birds, strict=True):
+        for pair, rerun, *ours in zip(self.pairs, self.faithful, self.cifar, self.birds, strict=True):
             first, second = (printed("cifar100", one) for one in pair)
             theirs = signed(fmean(first[shots] - second[shots] for shots in first))
             name = Cell(label(pair[0]), aside=f"minus {label(pair[1])}")
-            lines.append([name, theirs, *(difference_cell(one, one.verdict) for one in ours)])
+            quick = [difference_cell(one, one.verdict) for one in ours]
+            lines.append([name, theirs, difference_cell(rerun, "1 seed"), *quick])
         header = ["Points of accuracy", Cell("Paper", aside="CIFAR-100"), *OURS]
         return Table(self.statement, header, [lines], DIFFERENCE_NOTE.replace("seeds", "verdict"))
+
+    def summary(self):
+        agree = [one.mean > 0 for one in self.faithful if one]
+        return [
+            Cell(self.statement, section=self.section),
+            f"{sum(self.papers_wins)} of {len(self.papers_wins)}",
+            f"{sum(agree)} of {len(agree)}" if agree else "not run",
+            joint_verdict(self.cifar),
+            joint_verdict(self.birds),
+        ]
 
 
 def plot_by_size(differences, axis):
@@ -95,7 +107,11 @@ def plot_by_size(differences, axis):
     plt.show()
 
 
-OURS = [Cell("Ours", aside="CIFAR-100"), Cell("Ours", aside="50 birds")]
+OURS = [
+    Cell("Its recipe", aside="CIFAR-100"),
+    Cell("quick", aside="CIFAR-100"),
+    Cell("quick", aside="50 birds"),
+]
 
 # %% [markdown]
 # ## How a verdict is reached
@@ -107,8 +123,10 @@ OURS = [Cell("Ours", aside="CIFAR-100"), Cell("Ours", aside="50 birds")]
 #
 # $$\bar d \pm t_{0.975,\,n-1}\,\frac{s}{\sqrt n}.$$
 #
-# We write it in square brackets after the mean. CIFAR-100 has five seeds and five sizes, and the birds have
-# three seeds and two sizes.
+# We write it in square brackets after the mean. Under `quick`, CIFAR-100 has five seeds and five sizes, and
+# the birds have three seeds and two sizes. [Our rerun of the paper's recipe](results.py#like-for-like) has
+# one seed at 10 per class, and so no interval. A dash is a comparison that it lacks. The paper's column is
+# the mean over its five sizes.
 #
 # | Verdict | One comparison | A claim |
 # |---|---|---|
@@ -120,20 +138,24 @@ OURS = [Cell("Ours", aside="CIFAR-100"), Cell("Ours", aside="50 birds")]
 # intervals are not widened for their number. They cover the draw and the training, but not the choice of test
 # images, which every run shares.
 #
-# ## 1. A tree always beats no tree
+# (claim-1)=
+# ## 1. A tree always beats no tree: holds for weak, fails for full
 #
-# This is the reason to use a class tree at all. **It is true of weak prototypes, and false of full ones.**
+# This is the reason to use a class tree at all. **On CIFAR-100 it is true of weak prototypes, and false of
+# full ones.**
 
-# %%
+# %% tags=["remove-input"]
 weak_wins = Claim(
+    1,
     "Weak prototypes beat uniform ones",
     [(row(loss, "weak"), row(loss, "uniform")) for loss in PROTOTYPE_LOSSES],
 )
 assert joint_verdict(weak_wins.cifar) == "holds"
 weak_wins.table()
 
-# %%
+# %% tags=["remove-input"]
 full_wins = Claim(
+    1,
     "Full prototypes beat uniform ones",
     [(row(loss, "full"), row(loss, "uniform")) for loss in PROTOTYPE_LOSSES],
 )
@@ -163,16 +185,18 @@ plot_by_size({label(pair[0]): one for pair, one in with_a_tree}, "accuracy minus
 # ones lose under three losses of the four. Under the pruned loss they gain {glue:text}`ahead_uniform:.2f` at
 # 10 per class and lose {glue:text}`behind_uniform:.2f` at 30, so the mean near zero hides a reversal. The
 # paper's own tables have full behind uniform in {glue:text}`lost` of {glue:text}`cells` cases. Against the
-# claim for weak prototypes stands our one seed under the paper's training, where they trail uniform ones by
+# claim for weak prototypes stands our one seed under the paper's recipe, where they trail uniform ones by
 # {glue:text}`faithful_weak:.2f` with the pruned loss.
 #
-# ## 2. Weak prototypes are best for cHPS 0 and HPS
+# (claim-2)=
+# ## 2. Weak prototypes are best for cHPS 0 and HPS: holds
 #
 # Full prototypes put sibling classes close together, where they are hard to tell apart. The paper's first
 # remedy is to spread them afterwards. **It works: on CIFAR-100, weak is ahead of both ends of that path.**
 
-# %%
+# %% tags=["remove-input"]
 weak_is_best = Claim(
+    2,
     "Weak is best for two losses that do not prune",
     [(row(loss, "weak"), row(loss, "full"), row(loss, "uniform")) for loss in ("cHPS 0", "HPS")],
 )
@@ -180,29 +204,31 @@ assert joint_verdict(weak_is_best.cifar) == "holds"
 weak_is_best.table()
 
 # %% [markdown]
-# ## 3. HBL does better with full prototypes than with weak ones
+# (claim-3)=
+# ## 3. HBL does better with full prototypes than with weak ones: fails
 #
 # The authors suspect that hyperbolic space, which holds trees with little distortion {cite:p}`sarkar2011`,
 # has no need of the remedy. **Under `quick` it needs it like the others, at every size.**
 
-# %%
+# %% tags=["remove-input"]
 hbl_prefers_full = Claim(
-    "An earlier, hyperbolic loss prefers full to weak", [(row("HBL", "full"), row("HBL", "weak"))]
+    3, "HBL, the hyperbolic loss, prefers full to weak", [(row("HBL", "full"), row("HBL", "weak"))]
 )
 assert all(one.clear_sign == -1 for one in hbl_prefers_full.cifar[0].by_shots.values())
 hbl_prefers_full.table()
 
 # %% [markdown]
-# ## 4. Pruning helps full prototypes
+# (claim-4)=
+# ## 4. Pruning helps full prototypes: holds
 #
 # The second remedy leaves the prototypes alone, and drops from the loss each wrong class that is less likely
 # than chance. The paper claims this for full prototypes only. **It holds, on both datasets.** We also give
 # the verdict for the other two sets.
 
-# %%
+# %% tags=["remove-input"]
 cases = [(row("cHPS 1/K", name), row("cHPS 0", name)) for name in ("full", "weak", "uniform")]
-pruning_helps = Claim("Pruning helps full prototypes", cases[:1])
-pruning = Claim("What pruning adds to each set of prototypes", cases)
+pruning_helps = Claim(4, "Pruning helps full prototypes", cases[:1])
+pruning = Claim(4, "What pruning adds to each set of prototypes", cases)
 assert [one.verdict for one in pruning.cifar] == ["holds", "undecided", "holds"]
 assert [one.verdict for one in pruning.birds] == ["holds", "undecided", "fails"]
 pruning.table()
@@ -214,36 +240,40 @@ quote(pruning=pruning.cifar[0], faithful_pruning=faithful.difference(*cases[0]))
 
 # %% [markdown]
 # With full prototypes, pruning gains {glue:text}`pruning` points on CIFAR-100, and our one seed under the
-# paper's training agrees, with {glue:text}`faithful_pruning`. Where no prototypes are crowded there is little
+# paper's recipe agrees, with {glue:text}`faithful_pruning`. Where no prototypes are crowded there is little
 # to mend. On CIFAR-100 it gains under half a point with weak or uniform ones. On birds the uniform ones even
 # lose, by an interval that barely leaves out zero.
 #
-# ## 5. The pruned loss with full prototypes is best
+# (claim-5)=
+# ## 5. The paper's method is best: fails
 #
-# That row tops nearly every column of the paper, so we test it against all the others. **It loses to three
-# rows with weak prototypes, and to cross-entropy.** On birds it has the best mean, but few of its leads are
-# clear.
+# That row tops nearly every column of the paper, so we test it against all the others. **Under `quick` on
+# CIFAR-100 it loses to three rows with weak prototypes, and to cross-entropy.** On birds it has the best
+# mean, but few of its leads are clear. Under the paper's recipe it is ahead of every row that we ran.
 
-# %%
+# %% tags=["remove-input"]
 proposal_is_best = Claim(
-    "The pruned loss with full prototypes is best", [(PROPOSAL, *(one for one in ROWS if one != PROPOSAL))]
+    5, "The paper's method is best", [(PROPOSAL, *(one for one in ROWS if one != PROPOSAL))]
 )
 outcomes = zip(proposal_is_best.pairs, proposal_is_best.cifar, strict=True)
 beaten_by = [label(rival) for (_, rival), lead in outcomes if lead.verdict == "fails"]
 assert beaten_by == ["cHPS 1/K, weak", "cHPS 0, weak", "HBL, weak", "CE"]
-assert all(lead.mean > 0 for lead in proposal_is_best.birds)
+assert all(lead.mean > 0 for lead in (*proposal_is_best.birds, *filter(None, proposal_is_best.faithful)))
 assert sum(lead.verdict == "holds" for lead in proposal_is_best.birds) < 6
 proposal_is_best.table()
 
 # %% [markdown]
-# ## 6. With pruning, weak is no better than full
+# (claim-6)=
+# ## 6. With pruning, weak is no better than full: fails
 #
 # If the two remedies cure the same trouble, the second leaves the first nothing to do. **At 10 per class our
 # runs cannot tell the two apart, but from 20 on weak is clearly ahead.** (Our rule is strict here: a true tie
 # would satisfy the claim, and yet stay undecided.)
 
-# %%
-weakening_is_idle = Claim("With pruning, weak is no better than full", [(PROPOSAL, row("cHPS 1/K", "weak"))])
+# %% tags=["remove-input"]
+weakening_is_idle = Claim(
+    6, "With pruning, weak is no better than full", [(PROPOSAL, row("cHPS 1/K", "weak"))]
+)
 by_shots = weakening_is_idle.cifar[0].by_shots
 assert [by_shots[shots].clear_sign for shots in (10, 15, 20, 25, 30)] == [0, 0, -1, -1, -1]
 weakening_is_idle.table()
@@ -262,14 +292,14 @@ quote(longer_gap=longer_gap, longer_lead=longer_lead.mean)
 # %% [markdown]
 # At 30 per class weak leads by {glue:text}`weak_lead:.2f` points. Longer training removes that lead, without
 # clearly reversing it: after 160 epochs, full minus weak is {glue:text}`longer_gap`. Our one seed under the
-# paper's training, at 10 per class, sides with the paper: full leads by {glue:text}`faithful_lead:.2f`.
+# paper's recipe, at 10 per class, sides with the paper: full leads by {glue:text}`faithful_lead:.2f`.
 #
-# ## Does plain cross-entropy win?
+# ## Cross-entropy beats most prototype rows
 #
 # Prototypes are worth their trouble only if they beat the loss that one would have used anyway. **On
 # CIFAR-100 under `quick`, three rows with weak prototypes do, by under a point, and the other nine lose.**
 
-# %%
+# %% tags=["remove-cell"]
 leads = {label(one): cifar.difference(one, CROSS_ENTROPY) for one in PROTOTYPE_ROWS}
 winners = [name for name, lead in leads.items() if lead.verdict == "holds"]
 assert winners == ["cHPS 1/K, weak", "cHPS 0, weak", "HBL, weak"]
@@ -291,10 +321,10 @@ plot_by_size(leads, "accuracy minus that of cross-entropy (points)")
 # **On hierarchical cost the tree wins.** Every row with full or weak prototypes is clearly ahead of
 # cross-entropy, except HPS with full ones.
 
-# %%
+# %% tags=["remove-cell"]
 costs = {label(one): cifar.difference(one, CROSS_ENTROPY, "hierarchical_cost") for one in PROTOTYPE_ROWS}
-milder = {name for name, change in costs.items() if change.clear_sign == -1}
-assert milder == {name for name in costs if "uniform" not in name} - {"HPS, full"}
+cheaper = {name for name, change in costs.items() if change.clear_sign == -1}
+assert cheaper == {name for name in costs if "uniform" not in name} - {"HPS, full"}
 
 # %% tags=["remove-input"]
 plot_by_size(costs, "hierarchical cost minus that of cross-entropy (edges)")
@@ -307,12 +337,14 @@ plot_by_size(costs, "hierarchical cost minus that of cross-entropy (edges)")
 
 # %% tags=["remove-cell"]
 claims = [weak_wins, full_wins, weak_is_best, hbl_prefers_full, pruning_helps, proposal_is_best]
-lines = [
-    [claim.statement, f"{sum(claim.papers_wins)} of {len(claim.papers_wins)}"]
-    + [joint_verdict(claim.cifar), joint_verdict(claim.birds)]
-    for claim in [*claims, weakening_is_idle]
-]
-note = "Paper: the cases in its own tables that agree. Ours: under the quick recipe, by 95% intervals."
+lines = [claim.summary() for claim in [*claims, weakening_is_idle]]
+assert [line[3] for line in lines] == ["holds", "fails", "holds", "fails", "holds", "fails", "fails"]
+rerun = [one for claim in [*claims, weakening_is_idle] for one in claim.faithful if one]
+assert {one.count for one in rerun} == {1} and fmean(one.mean > 0 for one in rerun) > 0.7
+note = (
+    "Paper: the cases in its own tables that agree. Its recipe: the comparisons that agree in our one seed, "
+    "at 10 per class. quick: our verdict, by 95% intervals."
+)
 at_thirty = leads[label(PROPOSAL)].by_shots[30]
 assert at_thirty.clear_sign == -1
 quote(

@@ -97,7 +97,7 @@ plt.show()
 # taken seed by seed.
 
 
-# %%
+# %% tags=["remove-cell"]
 def shift(study, first, second, more, less):
     """What going from one weakening to a lesser one gains under a loss, beyond its gain under another."""
     return study.contrast(
@@ -137,7 +137,7 @@ quote(cut=at_the_ends.mean, at_the_ends=at_the_ends, in_the_middle=in_the_middle
 # repeats the test on five new seeds, with three predictions that were written into its grid beforehand.
 
 
-# %%
+# %% tags=["remove-input"]
 def predictions(study):
     return {
         "1. From 0.6 to 0.3 gains more with pruning": shift(study, PRUNED, UNPRUNED, more=0.6, less=0.3),
@@ -165,7 +165,7 @@ assert main.interval[0] < 0.1 and main.mean < in_the_middle.mean
 # Crowded prototypes may simply take longer to fit, and `quick` stops after 40 epochs. If so, full should
 # trail weak on the test images where it trails on its own training images.
 
-# %%
+# %% tags=["remove-cell"]
 gaps = pd.DataFrame(
     {
         metric: [
@@ -186,7 +186,7 @@ assert correlation > 0.95 and (gaps["train_accuracy"] < 0).all()
 # run. The fourth came after the first seed, but before any longer run of cross-entropy.
 
 
-# %%
+# %% tags=["remove-input"]
 def narrowing(loss):
     """How much longer training adds to the lead of full prototypes over weak ones."""
     full, weak = row(loss, "full"), row(loss, "weak")
@@ -212,8 +212,7 @@ comparison_table("The predictions on longer training, in points of accuracy", {"
 trained = [*(row(loss, name) for loss in (PRUNED, UNPRUNED) for name in ("full", "weak")), CROSS_ENTROPY]
 shown = [(metric, schedule) for metric in ("accuracy", "hierarchical_cost") for schedule in ({}, LONGER)]
 lines = [
-    [label(one), *(f"{long.mean(one | schedule, 30, metric):.2f}" for metric, schedule in shown)]
-    for one in trained
+    [label(one), *(long.cell(one | schedule, 30, metric) for metric, schedule in shown)] for one in trained
 ]
 headings = ["", "Accuracy at 40 (%)", "At 160", "Cost at 40 (edges)", "At 160"]
 Table("After 40 and 160 epochs, at 30 per class", headings, [lines], "Means of three seeds, all in bfloat16.")
@@ -224,7 +223,7 @@ assert all(long.difference(PROPOSAL | LONGER | one, row(PRUNED, "weak") | LONGER
 assert all(
     long.difference(one | LONGER, one).clear_sign == (one.get("hierarchy") == "full") for one in trained
 )
-milder = long.difference(row(PRUNED, "weak") | LONGER, PROPOSAL | LONGER, "hierarchical_cost")
+milder = long.difference(row(PRUNED, "weak") | LONGER, PROPOSAL | LONGER, "mistake_severity")
 late_pruning = long.difference(PROPOSAL | LONGER, row(UNPRUNED, "full") | LONGER)
 underfit = long.difference(row(PRUNED, "weak") | LONGER, PROPOSAL | LONGER, "train_accuracy")
 assert milder.clear_sign == late_pruning.clear_sign == underfit.clear_sign == 1
@@ -235,8 +234,8 @@ quote(late_pruning=late_pruning, underfit=underfit.mean)
 # **The schedule is much of the cause: predictions 1, 2 and 4 hold, and 3 is undecided.** The extra epochs
 # lift full prototypes, and add no clear accuracy to weak ones or to cross-entropy. Without pruning, full
 # still trails weak by {glue:text}`still_behind:.1f` points. With pruning it is ahead in each of the three
-# seeds, though by too little to decide. That is the order in the paper's tables, and the paper's training, as
-# we read it, has 200 epochs. With pruning, the guesses of full prototypes also lie {glue:text}`milder:.2f`
+# seeds, though by too little to decide. That is the order in the paper's tables, and the paper's recipe, as
+# we read it, has 200 epochs. With pruning, the mistakes of full prototypes also lie {glue:text}`milder:.2f`
 # edges nearer to the truth than those of weak ones.
 #
 # Fitting is not the whole story, since those full prototypes still get {glue:text}`underfit:.1f` points fewer
@@ -249,7 +248,7 @@ quote(late_pruning=late_pruning, underfit=underfit.mean)
 # To separate the two, deal the same full prototypes to the classes at random. Every angle stays, so the
 # crowding stays, but neighbours are no longer relatives.
 
-# %%
+# %% tags=["remove-input"]
 parts = {}
 for loss in (UNPRUNED, PRUNED, "HBL"):
     true, shuffled, uniform = row(loss, "full"), row(loss, "full", shuffle_tree=True), row(loss, "uniform")
@@ -261,7 +260,7 @@ for loss in (UNPRUNED, PRUNED, "HBL"):
     assert [one.clear_sign for one in parts[loss].values()] == [-1, 1]
 comparison_table("The two effects of full prototypes, in points of accuracy", parts)
 
-# %%
+# %% tags=["remove-cell"]
 on_shuffled = ablations.difference(*(row(loss, "full", shuffle_tree=True) for loss in (PRUNED, UNPRUNED)))
 on_true = ablations.difference(row(PRUNED, "full"), row(UNPRUNED, "full"))
 assert on_shuffled.verdict == "holds" and on_shuffled.mean > on_true.mean
@@ -296,7 +295,7 @@ quote(pruned_price=-pruned_price, pruned_net=pruned_price + pruned_kinship)
 # and a low temperature starves them {cite:p}`wang2021`. We can measure that without training, for images that
 # sit exactly on their own prototypes.
 
-# %%
+# %% tags=["remove-cell"]
 cost = hproto.Taxonomy.load("cifar100").cost_matrix()
 full, classes = hproto.learn_prototypes(cost, "full"), torch.arange(100)
 variants = {"no pruning": (0, 1), "pruning at 1/K": (0.01, 1), "no pruning, temperature 0.2": (0, 0.2)}
@@ -325,7 +324,7 @@ quote(**dict(zip(("plain", "aimed", "cooled"), 100 * push.loc[2], strict=True)))
 # and {glue:text}`cooled:.0f`% at temperature 0.2. Every run records the same share for its real embeddings.
 # And if aim is what counts, a temperature should do pruning's job.
 
-# %%
+# %% tags=["remove-cell"]
 share = {loss: ablations.mean(row(loss, "full"), 10, "gradient_share_d2") for loss in (UNPRUNED, PRUNED)}
 cool = {loss: row(loss, "full", temperature=0.2) for loss in (UNPRUNED, PRUNED)}
 from_cooling = ablations.difference(cool[UNPRUNED], row(UNPRUNED, "full"))
@@ -352,7 +351,7 @@ quote(left_to_pruning=left_to_pruning, too_cold=-too_cold.mean)
 # their *pull*: how steeply each loss falls as the angle to the prototype closes, with the embedding at the
 # length that HBL likes best.
 
-# %%
+# %% tags=["remove-cell"]
 hbl_shift = shift(table1, "HBL", "HPS", more=0.85, less=0)
 assert hbl_shift.verdict == "holds"
 
@@ -408,9 +407,9 @@ quote(border=border, radius=radius, hbl_shift=hbl_shift, **there)
 # ## The other settings
 #
 # **Of the changes in this table, a little weakening helps most, and a threshold above chance ruins the
-# training.** Each row differs from the default, *cHPS 1/K, full*, in the way that it names.
+# training.** Each row differs from the paper's method, *cHPS 1/K, full*, in the way that it names.
 
-# %%
+# %% tags=["remove-input"]
 changed = [
     *(weakened(PRUNED, amount) for amount in (0.3, 0.6, 0.85, 1)),
     *(PROPOSAL | {"gamma": gamma} for gamma in (0, "0.8/K", "1.2/K", "2/K")),
@@ -425,7 +424,9 @@ accuracy, mistakes = (
 )
 best = max(accuracy, key=lambda name: accuracy[name].mean)
 assert best == "cHPS 1/K, weak, weakening 0.3" and accuracy[best].verdict == "holds"
-comparison_table("Each row minus the default", {"Accuracy (points)": accuracy, "Cost (edges)": mistakes})
+comparison_table(
+    "Each row minus the paper's method", {"Accuracy (points)": accuracy, "Cost (edges)": mistakes}
+)
 
 # %% tags=["remove-cell"]
 stalled = [run for gamma in ("1.2/K", "1.5/K", "2/K") for run in ablations.runs(PROPOSAL | {"gamma": gamma})]
@@ -441,12 +442,12 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 # ## Advice
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
-# From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame` with a `dim` of the number
-# of classes minus one. If you keep the paper's prototypes, weaken them a little at 10 per class. At 30,
+# From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame`.
+# If you keep the paper's prototypes, weaken them a little at 10 per class. At 30,
 # either weaken them to 0.85, which costs no time, or keep them full and train four times as long, which gives
 # the lower hierarchical cost. Keep `gamma` at 1/K.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 advice = {
     "ensemble, with frame": FRAME | {"recipe": "ensemble"},
     "strong, with frame": FRAME | {"recipe": "strong"},
@@ -471,9 +472,10 @@ for column, amount in zip(gains.values(), (0.3, 0.85), strict=True):
     assert column[f"quick, with weakening {amount}"].verdict == "holds"
     assert column["quick, without pruning"].verdict == "fails"
 assert gains["30 per class"]["quick, for 160 epochs"].verdict == "holds"
+assert long.difference(PROPOSAL | LONGER, row(PRUNED, "weak"), "hierarchical_cost").clear_sign < 0
 times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
 note = f"Minutes on one core, at 10 per class: {times}. Some pairs compare bfloat16 with float32."
-comparison_table("Points of accuracy gained over the default run", gains, note)
+comparison_table("Points of accuracy gained over the paper's method under quick", gains, note)
 
 # %% [markdown]
 # If you doubt your tree, compare it with `hierarchy: uniform`. At 10 per class, full prototypes from a random

@@ -237,7 +237,7 @@ assert {lead.count for lead in leads(SCRIPT)} == {5} and min(means["given_answer
 assert [lead.clear_sign for lead in leads(SCRIPT)] == [1, 1, 1, 1] and leads(SCRIPT)[1].mean < 2
 quote(groceries=means["accuracy"][0])
 
-lines = [[label, *(f"{mean:.1f}" for mean in means[metric])] for metric, label in MEASURES.items()]
+lines = [[label, *(study.cell(cell, 5, metric, 1) for cell in CELLS)] for metric, label in MEASURES.items()]
 gains = [
     lead_line("Lead over the script", SCRIPT),
     lead_line("Lead over features: last", {"features": "last"}),
@@ -374,7 +374,11 @@ tried = pd.DataFrame(studies["backbones"].rows).pivot(index="backbone", columns=
 tried = tried.loc[tried.mean(axis=1).sort_values(ascending=False).index, ["grocery-val", "cub50"]]
 assert tried.index[0] == study.planned[0].backbone and np.ptp(tried.to_numpy(), axis=0).min() > 20
 
-lines = [[name, *(f"{value:.1f}" for value in row)] for name, row in tried.iterrows()]
+cells = {
+    (run["backbone"], run["dataset"]): Cell(f"{run['accuracy']:.1f}", runs=[run[result_tables.STORED_AS]])
+    for run in studies["backbones"].rows
+}
+lines = [[name, *(cells[name, dataset] for dataset in tried.columns)] for name in tried.index]
 note = "One draw of 5 photos per class, on the last layer, scored on validation photos. DINOv2 ran at 224 px."
 Table("The probe's accuracy by network (%)", ["Network", "Groceries", "Birds"], [lines], note)
 

@@ -27,6 +27,8 @@
 # A study is a folder under `book/results/`, with a `grid.yml` and the `results.csv` that it has produced so
 # far. From the root of a checkout, the first command runs the grid afresh, and the second [renders
 # it](../book/manual/reports.md). The sweep goes seed by seed, and you can stop it and start it again.
+# [The stored runs](../book/stored_runs.md) has each grid and table. `make install` takes the version of every
+# package from `requirements.lock`, with which this book is built.
 
 # %% tags=["hide-input"]
 import pandas as pd
@@ -37,6 +39,7 @@ from hproto.reporting.markup import Cell, Table
 from hproto.result_tables import interval_text
 from hproto.settings import Settings
 from hproto.studies import PROPOSAL, load_studies, quote
+from hproto.studies.repeating import repeat_command
 
 studies = load_studies()
 runs = pd.DataFrame(run | {"study": name} for name, study in studies.items() for run in study.rows)
@@ -45,7 +48,11 @@ runs = pd.DataFrame(run | {"study": name} for name, study in studies.items() for
 runs["core_hours"] = runs["seconds"] * runs["threads"] / 3600
 hours = runs.groupby("study")["core_hours"].sum()
 lines = [
-    [Cell(name, aside=study.purpose), f"{study.done} of {len(study.planned)}", f"{hours.get(name, 0):.1f}"]
+    [
+        Cell(name, aside=study.purpose, section=f"book/stored_runs#{name}"),
+        f"{study.done} of {len(study.planned)}",
+        f"{hours.get(name, 0):.1f}",
+    ]
     for name, study in studies.items()
 ]
 assert set(runs["device"]) == {"cpu"}
@@ -63,22 +70,45 @@ Table(
 # chapters again. Their cells assert what the text concludes, so if new rows overturn an assertion, the build
 # stops beside the sentence to rewrite.
 #
+# ## Which rows bypassed the notebook
+#
+# papermill ran the experiment notebook for every row of `table1`, `table1-paper`, `ablations`, `cub50`,
+# `pretrained`, `probe` and `controls`. **The rows of `record`, `baselines`, `weakening` and `long` did not go
+# through it.** They came from `hproto.Experiment`, whose steps the notebook calls. Count `tuning`,
+# `backbones` and `fine-tuning` with them, since we cannot show their route. In `record`, each `strong` row
+# was scored from the first network of that seed's ensemble, which is the same training.
+#
+# The tables beside `results.csv`, such as the tuning's trials and the probe's estimates, come from scripts
+# under `benchmarks/`, so their figures lead to no stored run. Only the newest rows have the column `hproto`,
+# which names the version and commit that made them.
+#
 # ## The images
 #
 # CIFAR-100 {cite:p}`krizhevsky2009` and CUB-200-2011 {cite:p}`wah2011` are downloaded on first use, unless
-# the folder `$HPROTO_DATA` has them. You make `cub50` there yourself: the first 50 species of CUB, in the
-# official split, as `cub50/train/<class>/` and `cub50/test/<class>/`. In our copy, the shorter side of each
-# photo was reduced to 128 pixels. The folder `grocery` is the `dataset` folder of the
-# [Grocery Store Dataset](https://github.com/marcusklasson/GroceryStoreDataset) {cite:p}`klasson2019`, at
-# commit fc80ba9, and `grocery-val` is a copy of it without `test/`.
+# the folder `$HPROTO_DATA` has them. This command makes each of the other folders there, from its public
+# source:
 #
-# `python -m tools.image_folders NAME SOURCE` makes three more. `plankton` has 109 classes of PlanktonSet 1.0
-# {cite:p}`cowen2015`, from its `train` folder. Its tree follows the providers' diagram, and the wording of
-# the groups' names is model-labelled. `signs` and `sign-tracks` have the 43 traffic signs of GTSRB
-# {cite:p}`stallkamp2011`, with one frame and six frames of a track, in model-labelled groups.
+# ```bash
+# python -m tools.image_folders NAME SOURCE
+# ```
 #
-# A folder is known by its images' content. So your own `cub50` will give other draws than ours, and its runs
-# will count as new ones: give them another `--out`.
+# | Name | Source | What it has |
+# |---|---|---|
+# | `cub50` | `CUB_200_2011` | The first 50 species in the official split, with a shorter side of 128 pixels |
+# | `grocery` | `dataset`, of the [Grocery Store Dataset][groceries] at fc80ba9 | Its three splits |
+# | `grocery-val` | The same | The same without `test/` |
+# | `plankton` | `train`, of PlanktonSet 1.0 | 109 classes, with 10 test images and up to 20 more of each |
+# | `signs` | `GTSRB` | 43 traffic signs, with one frame of each track |
+# | `sign-tracks` | The same | Six frames of each track |
+#
+# [groceries]: https://github.com/marcusklasson/GroceryStoreDataset
+#
+# The groceries are from {cite:t}`klasson2019`, the plankton from {cite:t}`cowen2015`, and the signs from
+# {cite:t}`stallkamp2011`. The plankton's tree follows the providers' diagram. The wording of its groups'
+# names, and the signs' groups, are model-labelled.
+#
+# A folder is known by its images' content. With the locked version of Pillow, `cub50` comes out as ours did,
+# byte for byte. Images that differ give other draws, and their runs count as new ones.
 #
 # ## Hardware and cost
 #
@@ -102,7 +132,7 @@ Table("Core-minutes for the median run", ["Study", *minutes.columns], [lines], "
 # to all rows cancels in a paired difference, unless the two runs of a pair differ in precision. That happens
 # within two studies, and where a table's note says so.
 
-# %%
+# %% tags=["remove-cell"]
 precisions = runs.query("frozen != True").groupby(["study", "shots", "seed"])["precision"].nunique()
 assert list(precisions[precisions > 1].index) == [
     ("table1", 30, 1),
@@ -126,8 +156,8 @@ quote(twice=shift.count, shift=shift.mean, shift_interval=interval_text(shift))
 # - **In `table1-paper`, precision goes with the loss.** All three pruned rows and *cHPS 0, full* are
 #   bfloat16, while cross-entropy and the other rows are float32. So the pruned loss's lead over cross-entropy
 #   there is also a comparison of precisions.
-# - **In `table1`, four runs are the odd ones out:** the proposal and cross-entropy at 30 per class, with
-#   seeds 1 and 2, are bfloat16 among float32.
+# - **In `table1`, four runs are the odd ones out:** the paper's method and cross-entropy at 30 per class,
+#   with seeds 1 and 2, are bfloat16 among float32.
 #
 # We hold {glue:text}`twice` `quick` runs that were trained once in each precision. They show no clear shift:
 # bfloat16 minus float32 averages {glue:text}`shift:+.2f` points [{glue:text}`shift_interval`].
@@ -141,10 +171,10 @@ quote(twice=shift.count, shift=shift.mean, shift_interval=interval_text(shift))
 # %% tags=["remove-input"]
 (run,) = studies["table1"].runs(PROPOSAL | {"shots": 10, "seed": 4})
 quote(accuracy=run["accuracy"], torch=run["torch"])
-Markdown(f"""```bash
-papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 \\
-  -p shots {run["shots"]} -p seed {run["seed"]} -p precision {run["precision"]} -p threads 1
-```""")
+command = (
+    repeat_command(run).replace(" -p loss", " \\\n  -p loss").replace(" -p precision", " \\\n  -p precision")
+)
+Markdown(f"```bash\n{command}\n```")
 
 # %% tags=["remove-cell"]
 on_cub = Settings.parse({"hierarchy": "weak", "recipe": "paper", "dataset": "cub200"})
@@ -153,7 +183,8 @@ quote(
 )
 
 # %% [markdown]
-# That run recorded an accuracy of {glue:text}`accuracy:.2f`%, with torch {glue:text}`torch`.
+# That run recorded an accuracy of {glue:text}`accuracy:.2f`%, with torch {glue:text}`torch`. A figure in a
+# table leads to such a command for each of its runs.
 #
 # ## Where we had to interpret the paper
 #

@@ -15,18 +15,19 @@
 # %% [markdown]
 # # Results
 #
-# **Under the paper's own training, we get its figures back.** On average we land
-# {glue:text}`shortfall:.1f` points below them, at the one size and in the one seed that we have run.
+# **One seed of the paper's recipe lands near the paper's figures, but is too little to confirm its
+# comparisons.** At 10 images per class, our runs average {glue:text}`shortfall:.1f` points below them.
 #
-# **A newer and far cheaper training, the `quick` recipe, adds {glue:text}`least_lift:.0f` to
-# {glue:text}`most_lift:.0f` points to every method** at 10 images per class, plain cross-entropy included. So
-# that gain is the recipe's, and not the method's.
+# **A newer and far cheaper recipe, `quick`, adds {glue:text}`least_lift:.0f` to
+# {glue:text}`most_lift:.0f` points to every row** at that size, cross-entropy included. So that gain is the
+# recipe's, and not the method's.
 #
-# **What the method reliably buys is milder mistakes.** At that size, it is about as accurate as
-# cross-entropy, and its predictions lie {glue:text}`milder:.0f`% closer to the truth in the tree.
-# [A classifier that uses the tree](beyond.py#four-baselines-under-quick) without prototypes gets as close.
+# **On CIFAR-100 the paper's method makes milder mistakes. On birds, at that size, we cannot show it.** Under
+# `quick` it is about as accurate on CIFAR-100 as cross-entropy, and its wrong answers lie
+# {glue:text}`milder:.0f`% closer to the truth in the tree.
 #
-# Nothing is trained here: each figure is computed from a stored table when the book is built.
+# Nothing is trained here: each figure is computed from a stored table when the book is built, and a figure
+# with a dotted line leads to [its runs](../book/stored_runs.md).
 
 # %% tags=["hide-input"]
 from statistics import fmean
@@ -36,9 +37,20 @@ import pandas as pd
 import seaborn as sns
 
 from hproto.figures import HIERARCHY_COLOURS, use_style
+from hproto.reporting.markup import Cell, Table
 from hproto.result_plots import against_shots
-from hproto.result_tables import names_table, paper_table, results_table
-from hproto.studies import CROSS_ENTROPY, PROPOSAL, ROWS, label, load_studies, printed, quote, row
+from hproto.result_tables import difference_cell, names_table, paper_table, results_table, signed
+from hproto.studies import (
+    CROSS_ENTROPY,
+    PROPOSAL,
+    ROWS,
+    comparison_table,
+    label,
+    load_studies,
+    printed,
+    quote,
+    row,
+)
 
 use_style()
 studies = load_studies()
@@ -48,27 +60,23 @@ faithful, quick, birds = studies["table1-paper"], studies["table1"], studies["cu
 # ## The names of the rows
 #
 # The tables of {cite:t}`fonio2023` have a row for each loss and set of prototypes, and a column for each
-# number of training images per class. We call *cHPS 1/K, full* **the paper's proposal**, since that row tops
+# number of training images per class. We call *cHPS 1/K, full* **the paper's method**, since that row tops
 # nearly all its columns. HPS is from {cite:t}`mettes2019`, and HBL from {cite:t}`ghadimi2021`.
 
 # %% tags=["remove-input"]
 names_table(quick.sections)
 
 # %% [markdown]
-# ## Like for like: the `paper` recipe
+# ## Like for like
 #
-# This study trains the paper's ResNet-18 {cite:p}`he2016` on CIFAR-100 with the settings that the paper
-# states, and [our choices](reproducing.py#where-we-had-to-interpret-the-paper) for the rest. A run takes
-# one to four hours on a CPU core, so we have one seed at 10 images per class.
+# The `paper` recipe trains the paper's ResNet-18 {cite:p}`he2016` on CIFAR-100 with the settings that the
+# paper states, and [our choices](reproducing.py#where-we-had-to-interpret-the-paper) for the rest. A run
+# takes one to four hours on a CPU core, so we have one seed at 10 images per class.
 
 # %% tags=["remove-input"]
 results_table(faithful.sections[0], beside_paper=True)
 
-# %% [markdown]
-# One run can stray from a mean of five by more than the paper's spread. So we judge by the average gap over
-# the cHPS and CE rows, and call anything within a point a match.
-
-# %%
+# %% tags=["remove-cell"]
 contrastive_and_ce = [one for one in ROWS if one["loss"] in ("chps", "ce")]
 gaps = [faithful.mean(one, 10) - printed("cifar100", one)[10] for one in contrastive_and_ce]
 assert -1 < fmean(gaps) < 0 and {run["seed"] for run in faithful.rows} == {0}
@@ -79,10 +87,40 @@ assert cut_short["train_accuracy"] < 90
 quote(shortfall=-fmean(gaps), lowest_gap=min(gaps), highest_gap=max(gaps), fit=cut_short["train_accuracy"])
 
 # %% [markdown]
-# It is a match: our runs average {glue:text}`shortfall:.2f` points below the paper's, with single gaps from
+# Our cHPS and CE rows average {glue:text}`shortfall:.2f` points below the paper's, with single gaps from
 # {glue:text}`lowest_gap:+.2f` to {glue:text}`highest_gap:+.2f`. They share one draw of images, whose luck
 # does not average out. HBL's row is not like for like: it has 200 of the loss's 1,110 epochs, and had fitted
 # only {glue:text}`fit:.0f`% of its training images by then.
+#
+# The paper's argument rests on four differences. **Each has the paper's sign in our one seed.**
+
+# %% tags=["remove-input"]
+ARGUMENT = {
+    "The tree": (PROPOSAL, row("cHPS 1/K", "uniform")),
+    "Pruning": (PROPOSAL, row("cHPS 0", "full")),
+    "Weakening": (row("cHPS 0", "weak"), row("cHPS 0", "full")),
+    "The method": (PROPOSAL, CROSS_ENTROPY),
+}
+lines = []
+for name, (first, second) in ARGUMENT.items():
+    ours, theirs = faithful.difference(first, second), printed("cifar100", first)[10]
+    theirs -= printed("cifar100", second)[10]
+    assert ours.count == 1 and min(ours.mean, theirs) > 0
+    precisions = " minus ".join(dict.fromkeys(run["precision"] for run in ours.runs))
+    pair = Cell(name, aside=f"{label(first)} minus {label(second)}")
+    lines.append([pair, signed(theirs), difference_cell(ours, "1 seed"), precisions])
+Table("Points of accuracy, at 10 per class", ["", "Paper", "Its recipe", "Our precision"], [lines])
+
+# %% tags=["remove-cell"]
+assert ["minus" in line[-1] for line in lines] == [False, False, True, True]
+luck = max(quick.at(10).difference(*pair).deviation for pair in ARGUMENT.values())
+assert luck > faithful.difference(*ARGUMENT["The tree"]).mean
+quote(luck=luck)
+
+# %% [markdown]
+# Under `quick`, such a difference has a standard deviation of up to {glue:text}`luck:.1f` points from seed to
+# seed, which is more than the tree adds here. And the last two pairs also differ in
+# [precision](reproducing.py#hardware-and-cost).
 #
 # ## A cheaper recipe: `quick`
 #
@@ -103,7 +141,7 @@ plt.show()
 # Every row of ours (markers, with one standard deviation) lies far above the paper's (dashes).
 # <!-- alt: Accuracy on CIFAR-100 against training images per class, with a panel for each loss. -->
 
-# %%
+# %% tags=["remove-cell"]
 lift = {label(one): quick.mean(one, 10) - printed("cifar100", one)[10] for one in ROWS}
 best = {shots: label(max(ROWS, key=lambda one: quick.mean(one, shots))) for shots in (10, 30)}
 assert min(lift.values()) > 5 and max(lift, key=lift.get) == "CE"
@@ -120,17 +158,19 @@ quote(least_lift=min(lift.values()), most_lift=lift["CE"])
 #
 # ## How bad the mistakes are
 #
-# Accuracy counts every mistake alike. Hierarchical cost is the mean number of edges in the class tree between
-# the predicted and the true class, so taking a maple for an oak costs less than taking it for a bus. The
-# paper does not report it, yet it is where a tree should help most directly.
+# Accuracy counts every mistake alike, but taking a maple for an oak is better than taking it for a bus. We
+# count the edges in the class tree between the predicted and the true class. **Mistake severity** is their
+# mean over the wrong answers, and by *milder mistakes* we always mean that it is lower. **Hierarchical cost**
+# is their mean over all answers, so it also falls when mistakes get fewer. The paper reports neither, yet
+# this is where a tree should help most directly.
 
-# %%
-cost = {label(one): quick.mean(one, 10, "hierarchical_cost") for one in ROWS}
+# %% tags=["remove-cell"]
+severity = {label(one): quick.mean(one, 10, "mistake_severity") for one in ROWS}
 full, weak, uniform = (
-    [value for name, value in cost.items() if name.endswith(hierarchy)]
+    [value for name, value in severity.items() if name.endswith(hierarchy)]
     for hierarchy in ("full", "weak", "uniform")
 )
-assert max(full + weak) < cost["CE"] < min(uniform)
+assert max(full) < min(weak) and max(weak) < severity["CE"] < min(uniform)
 assert quick.at(10).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
 
 # %% tags=["remove-input"]
@@ -139,27 +179,40 @@ points = pd.DataFrame(
         "loss": label(one).partition(",")[0],
         "prototypes": one.get("hierarchy", "none"),
         "accuracy (%)": quick.mean(one, 10),
-        "hierarchical cost (edges)": cost[label(one)],
+        "mistake severity (edges)": severity[label(one)],
     }
     for one in ROWS
 )
 marks = {"hue": "prototypes", "style": "loss", "palette": HIERARCHY_COLOURS | {"none": "0.25"}, "s": 70}
-axes = sns.scatterplot(points, x="accuracy (%)", y="hierarchical cost (edges)", **marks)
+axes = sns.scatterplot(points, x="accuracy (%)", y="mistake severity (edges)", **marks)
 sns.move_legend(axes, "upper left", bbox_to_anchor=(1, 1), frameon=False)
 plt.show()
 
 # %% [markdown] tags=["caption"]
 # The thirteen rows at 10 images per class. The best corner is the lower right.
-# <!-- alt: Hierarchical cost against accuracy. Uniform prototypes lie highest, and full ones lowest. -->
+# <!-- alt: Mistake severity against accuracy. Uniform prototypes lie highest, and full ones lowest. -->
 
 # %% tags=["remove-cell"]
-proposals_cost = cost[label(PROPOSAL)]
-quote(cost=proposals_cost, plain_cost=cost["CE"], milder=100 * (1 - proposals_cost / cost["CE"]))
+against_ce = {
+    name: {
+        f"{shots} per class": study.at(shots).difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
+        for shots in (10, 30)
+    }
+    for name, study in (("CIFAR-100", quick), ("50 birds", birds))
+}
+assert [one.clear_sign for column in against_ce.values() for one in column.values()] == [-1, -1, 0, -1]
+assert against_ce["50 birds"]["30 per class"].interval[1] > -0.05
+ours, plain = severity[label(PROPOSAL)], severity["CE"]
+quote(severity=ours, plain_severity=plain, milder=100 * (1 - ours / plain))
 
 # %% [markdown]
-# At this size, whatever the loss, prototypes that follow the tree have a lower cost than cross-entropy, and
-# prototypes that ignore it have a higher one. The proposal's predictions lie {glue:text}`cost:.2f` edges from
-# the truth, and cross-entropy's {glue:text}`plain_cost:.2f`, at an accuracy that our runs cannot tell apart.
+# At this size, whatever the loss, full prototypes make the mildest mistakes, then weak ones, then
+# cross-entropy, then uniform ones. The wrong answers of the paper's method lie {glue:text}`severity:.2f`
+# edges from the truth, and cross-entropy's {glue:text}`plain_severity:.2f`, at an accuracy that our runs
+# cannot tell apart. On [birds](#birds) there is no clear difference at 10 per class, and barely one at 30.
+
+# %% tags=["remove-input"]
+comparison_table("Mistake severity of the paper's method minus cross-entropy's, in edges", against_ce)
 
 # %% tags=["remove-input"]
 results_table(quick.sections[0], "hierarchical_cost")
@@ -167,11 +220,12 @@ results_table(quick.sections[0], "hierarchical_cost")
 # %% [markdown]
 # ## Birds
 #
-# **On birds the pruned loss beats cross-entropy clearly, even without the tree.** This study uses the
+# **On birds the pruned loss beats untuned cross-entropy, even without the tree.** This study uses the
 # first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a quarter
-# of the classes, its figures cannot be compared with the paper's Table 2.
+# of the classes, its figures cannot be compared with the paper's Table 2. Cross-entropy has `quick`'s learning
+# rate, which was chosen on CIFAR-100, so part of its loss may be a want of tuning.
 
-# %%
+# %% tags=["remove-cell"]
 lead = birds.at(10).difference(PROPOSAL, CROSS_ENTROPY)
 lead_without_tree = birds.at(10).difference(row("cHPS 1/K", "uniform"), CROSS_ENTROPY)
 from_tree = birds.at(10).difference(PROPOSAL, row("cHPS 1/K", "uniform"))
@@ -182,7 +236,7 @@ assert not studies["table2-paper"].rows
 quote(on_birds=lead.mean, without_tree=lead_without_tree.mean, from_tree=from_tree)
 
 # %% [markdown]
-# At 10 per class the proposal leads cross-entropy by {glue:text}`on_birds:.2f` points. With uniform
+# At 10 per class the paper's method leads cross-entropy by {glue:text}`on_birds:.2f` points. With uniform
 # prototypes, which know nothing of the tree, the same loss leads by {glue:text}`without_tree:.2f`. Three
 # seeds cannot say what the tree itself adds: {glue:text}`from_tree`.
 

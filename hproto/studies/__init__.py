@@ -55,6 +55,9 @@ ROWS = [*PROTOTYPE_ROWS, CROSS_ENTROPY]
 # The prototype row and the baseline that did best on validation images.
 FRAME = row("cHPS 1/K", "frame", dim=99)
 HXE: Choice = {"loss": "hxe"}
+# Frame's control: the same loss and dimension, without the tree.
+NO_TREE = row("cHPS 1/K", "uniform", dim=99)
+STRONG: Choice = {"recipe": "strong"}
 # What the study long changes: four times the epochs of quick.
 LONGER: Choice = {"epochs": 160}
 # ChimeraMix with AutoAugment (Reinders et al. 2022), at 10 per class, as a leaderboard quotes it.
@@ -135,6 +138,10 @@ class Study:
         wanted = Settings.parse(shared | choice).defining()
         names = [name for name in DEFINING if name in choice or name not in ("seed", "shots")]
         return [run for run in self.rows if all(run[name] == wanted[name] for name in names)]
+
+    def has(self, *choices: Choice) -> bool:
+        """Whether each of these rows has a finished run."""
+        return all(map(self.runs, choices))
 
     def _estimate(self, choice: Choice, shots: int, metric: str) -> Estimate:
         if cell := cell_mean(self.runs(choice | {"shots": shots}), metric):

@@ -1,23 +1,41 @@
 """The chart of what each recipe reaches, against what its training costs."""
 
 from collections.abc import Mapping
+from functools import reduce
+from typing import Any
 
 import matplotlib.pyplot as plt
 import pandas as pd
 from matplotlib.figure import Figure
 
-from hproto.figures import PALETTE
+from hproto.figures import HIERARCHY_COLOURS
 from hproto.metrics import METRICS
-from hproto.studies import BEST_PUBLISHED, CROSS_ENTROPY, FRAME, HXE, PROPOSAL, RESULTS, ROWS, Study, printed
+from hproto.studies import (
+    BEST_PUBLISHED,
+    CROSS_ENTROPY,
+    FRAME,
+    HXE,
+    PROPOSAL,
+    RESULTS,
+    ROWS,
+    Choice,
+    Study,
+    printed,
+)
 
 SHOTS = 10
-# For each recipe: its name in the chart, its study, and its rows with prototypes and without.
-CHARTED = {
-    "quick": ("quick", "table1", PROPOSAL, CROSS_ENTROPY),
-    "strong": ("strong", "record", FRAME, HXE),
-    "ensemble": ("ensemble of 4", "record", FRAME, HXE),
-    "paper": ("the paper's\ntraining", "table1-paper", PROPOSAL, CROSS_ENTROPY),
+# Each recipe's name in the chart, and each row's name and marker.
+RECIPES = {"quick": "quick", "strong": "strong", "ensemble": "ensemble of 4", "paper": "the paper's\nrecipe"}
+MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
+    "frame prototypes": (FRAME, {"marker": "o", "color": HIERARCHY_COLOURS["frame"]}),
+    "the paper's method": (
+        PROPOSAL,
+        {"marker": "D", "color": HIERARCHY_COLOURS["full"], "fillstyle": "none"},
+    ),
+    "hierarchical cross-entropy": (HXE, {"marker": "+", "color": "0.2"}),
+    "cross-entropy": (CROSS_ENTROPY, {"marker": "x", "color": "0.2"}),
 }
+CHARTED = ("table1", "baselines", "record", "table1-paper")
 
 
 def training_minutes() -> dict[str, float]:
@@ -30,15 +48,14 @@ def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figu
     """Each recipe's mean at 10 per class on CIFAR-100. Accuracy gets lines for others' figures."""
     figure, axes = plt.subplots(figsize=(6, 4))
     minutes, marks = training_minutes(), {}
-    for recipe, (name, study, *rows) in CHARTED.items():
-        x = minutes[recipe]
-        ours, plain = (studies[study].mean(one | {"recipe": recipe}, SHOTS, metric) for one in rows)
-        (marks["prototypes from the tree"],) = axes.plot(x, ours, "o", color=PALETTE[0], markersize=9)
-        rival, marker = (
-            ("a classifier that uses the tree", "+") if HXE in rows else ("an ordinary classifier", "x")
-        )
-        (marks[rival],) = axes.plot(x, plain, marker, color="0.2", markersize=8, markeredgewidth=1.4)
-        axes.annotate(name, (x, max(ours, plain)), (0, 9), textcoords="offset points", ha="center")
+    runs = reduce(Study.joined, (studies[name] for name in CHARTED)).at(SHOTS)
+    for recipe, title in RECIPES.items():
+        x, means = minutes[recipe], []
+        for name, (choice, style) in MARKS.items():
+            if runs.has(one := choice | {"recipe": recipe}):
+                means.append(runs.mean(one, SHOTS, metric))
+                (marks[name],) = axes.plot(x, means[-1], linestyle="", markersize=7, **style)
+        axes.annotate(title, (x, max(means)), (0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlim=(0.5, 200), xlabel="minutes of training on one CPU core")
     axes.set_xticks([1, 10, 100], ["1", "10", "100"])
     axes.set_ylabel(f"test {METRICS[metric].label}")
@@ -47,7 +64,7 @@ def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figu
         papers_best = max(printed("cifar100", one)[SHOTS] for one in ROWS)
         for name, level, x in (
             ("the paper's best", papers_best, 0.55),
-            ("best published", BEST_PUBLISHED, 25),
+            ("ChimeraMix", BEST_PUBLISHED, 25),
         ):
             axes.axhline(level, color="0.5", linestyle="--", linewidth=1)
             axes.text(x, level + 0.4, f"{name}: {level:.1f}%", color="0.3")
