@@ -24,7 +24,7 @@
 # - how a few-shot training set is drawn;
 # - how to train towards fixed prototypes, and what the embeddings do meanwhile;
 # - how to run an experiment in one call, also with your own loss;
-# - what makes a small training run fast, and how to start the paper's runs on a GPU.
+# - what the paper's recipe costs, and how to start its runs.
 
 # %% tags=["parameters"]
 shots = 10  # training images per class
@@ -63,7 +63,8 @@ given = {"dataset": "digits", "shots": shots, "hierarchy": hierarchy, "seed": se
 experiment = hproto.Experiment(hproto.Settings.parse(given | {"dim": 3}))
 plan = experiment.plan
 
-images, labels = load_images(plan.drawn, plan.recipe.view), experiment.labels(plan.drawn)
+images = load_images(plan.drawn, plan.recipe.view)
+labels = experiment.labels(plan.drawn)
 test_images = load_images(plan.held_out, plan.recipe.view)
 test_labels = experiment.labels(plan.held_out)
 print(f"{len(images)} training images, {len(test_images)} test images")
@@ -112,7 +113,8 @@ for step in range(301):
 _, grid = plt.subplots(2, 3, figsize=(7.5, 5.1))
 for column, (step, embeddings) in zip(grid.T, snapshots.items(), strict=True):
     for axes, side in zip(column, ("front", "back"), strict=True):
-        drawing.draw_embeddings(axes, embeddings, test_labels, prototypes, side == "back")
+        back = side == "back"
+        drawing.draw_embeddings(axes, embeddings, test_labels, prototypes, back)
         axes.set_title(f"step {step}, {side}")
 plt.show()
 
@@ -208,44 +210,16 @@ pd.DataFrame(both).T[["accuracy", "hierarchical_cost"]].round(2)
 #
 # The `paper` recipe trains a ResNet-18 {cite:p}`he2016` from scratch, in batches of 32. The paper says that
 # much. The optimisers, schedules and augmentation are our reading of the works that it refers to. Each of
-# its two tables has 13 rows, 5 sizes and 5 seeds, which makes 325 runs, so speed matters.
+# its two tables has 13 rows, 5 sizes and 5 seeds, which makes 325 runs, so the cost of one matters.
 #
-# ```{warning}
-# What follows says why each measure should help on a GPU, and claims no gain there. The
-# [performance page](../book/manual/performance.md#on-a-gpu) says what has been run and measured.
-# `make gpu-check` tests and times your own GPU.
-# ```
+# A run uses a GPU if it finds one that works. The [performance page](../book/manual/performance.md) has the
+# times that were measured.
 #
-# ### Check the device first
+# ### Keep the loss in float32
 #
-# PyTorch can report a GPU on which it cannot train. Its build may have no code for an older card, or an
-# operation may return wrong gradients without any error. So `device="auto"` first takes one tiny forward and
-# backward pass on the GPU, and compares the loss and the gradients with the CPU's. If they differ, the run
-# uses the CPU and says why. That is a good habit in a loop of your own too.
-#
-# ### The same work in less time
-#
-# A batch of 32 small images is very little work for a GPU. In the usual loop it would mostly *wait*: for the
-# CPU to prepare images, and for Python to launch the next operation. Most of these measures remove waiting.
-#
-# **Keep the images on the device.** The paper's largest CIFAR-100 draw is 3,000 images, which is 9 MB as
-# bytes. hproto decodes them and copies them over once. That does away with the data loader, its worker
-# processes, and a copy at every step.
-#
-# **Augment many images at once.** One tensor operation on hundreds of images replaces hundreds of Python
-# calls. The catch is that each image still needs its own random crop and flip, and torchvision's transforms
-# make one random choice for a whole batch. hproto draws the choices for each image.
-#
-# **Never ask for a value within an epoch.** Python normally runs ahead of the GPU, queueing work. A call
-# such as `loss.item()` makes it wait until the queue is empty. So does `scores[kept]`, since the size of the
-# result depends on the data. hproto adds up the loss on the device, and prunes by writing $-\infty$ into a
-# tensor of fixed shape.
-#
-# **Compute in bfloat16, channels last.** Recent GPUs and some CPUs have special units that multiply 16-bit
-# matrices, and these work best when a pixel's channels lie together in memory. hproto uses bfloat16 only on
-# such hardware, since emulating it is slower than float32. On Apple's GPUs it leaves the channels first,
-# because channels-last gives wrong gradients there. The loss always stays in float32, because bfloat16 has
-# under three decimal digits, and the probabilities in Eq. 3 crowd around the threshold:
+# Where the hardware supports it, hproto runs the network in bfloat16, a format of 16 bits. If you do that in
+# a loop of your own, convert the embeddings to float32 before the loss. bfloat16 has under three decimal
+# digits, and the probabilities in Eq. 3 crowd around the threshold:
 
 # %%
 close_calls = torch.tensor([0.00999, 0.01, 0.01003])
@@ -255,20 +229,10 @@ print("bfloat16:", close_calls.bfloat16() > 0.01)
 # %% [markdown]
 # The third class is likelier than chance, but bfloat16 would have pruned it.
 #
-# **Fuse the optimiser.** A ResNet-18 has about 60 parameter tensors. A fused optimiser updates them all in
-# a few launches, and reads each from memory only once.
-#
-# **Replay the step.** With `cuda_graph=True`, the forward and backward passes are compiled and recorded, and
-# then replayed in place of hundreds of separate launches. Compiling has a price at the start of each run, so
-# this is off by default, and meant for long runs.
-#
-# **Run several at once.** While one run's Python prepares its next launch, the GPU can serve another run.
-# `hproto sweep --jobs 8` puts eight runs on one GPU, each with a core of its own.
-#
 # ### Less work
 #
-# None of that changes what is computed, beyond rounding. The `quick` recipe does change it: it has a smaller
-# network and a shorter schedule. We can count what that saves, and the count is the same on any machine.
+# The `quick` recipe has a smaller network and a shorter schedule than the paper's. We can count what that
+# saves, and the count is the same on any machine.
 
 # %%
 from torch.utils.flop_counter import FlopCounterMode
@@ -320,7 +284,7 @@ pd.DataFrame(work).round(1)
 #
 # - A prototype network is an ordinary network with $n$ outputs, and a loss that holds the fixed prototypes.
 # - `hproto.run` draws, trains, scores and records. Its `loss` may be your own function.
-# - Small runs are made fast by removing waiting, and faster still by a recipe that needs less arithmetic.
+# - The `quick` recipe needs far less arithmetic than the paper's, and is a different experiment.
 #
 # ## Exercises
 
@@ -361,13 +325,14 @@ def draw_shots(labels, shots, seed):
 check(draw_shots)
 
 # %% [markdown] tags=["exercise"]
-# **Exercise 4.3 (A coin for each image).** Mirror each image of a batch from left to right with probability
-# one half, without a loop. Why does hproto never do this to the digits?
+# **Exercise 4.3 (A coin for each image).** torchvision's transforms make one random choice for a whole batch.
+# Mirror each image of a batch from left to right with probability one half, without a loop. Why does hproto
+# never do this to the digits?
 
 
 # %% tags=["exercise"]
 def mirror_half(images):
-    """A copy of the B × 3 × height × width images, with about half of them mirrored."""
+    """A copy of the B × 3 × height × width images, with about half mirrored."""
     ...
 
 
@@ -445,5 +410,6 @@ for loss_function in (hproto.hps_loss, hproto.contrastive_loss):
         loss_function(network(inputs), labels, moving).backward()
         optimizer.step()
     right = hproto.cosines(network(test_inputs), moving).argmax(dim=1) == test_labels
-    print(f"{loss_function.__name__:17} Eq. 1 {hproto.uniform_loss(moving):.2f}", end=", ")
+    separation = hproto.uniform_loss(moving)
+    print(f"{loss_function.__name__:17} Eq. 1 {separation:.2f}", end=", ")
     print(f"accuracy {right.float().mean():.0%}")
