@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 
 from hproto._support.files import atomic
 from hproto._support.version import __version__
-from hproto.cli import photos, review
+from hproto.cli import mark, photos, review
 from hproto.cli.arguments import LEVELS_HELP, path, say
 
 INTERRUPTED = 130
@@ -31,9 +31,6 @@ PROTOTYPES_HELP = """\
 The file has a header, and then a row per class: name, x0, x1, ... Each row is a unit vector.
 
   hproto prototypes cifar100 --hierarchy weak --dim 64 --out prototypes.csv"""
-MARK_HELP = """\
-This runs the students' code with your rights, and is no sandbox. Use an account or a
-machine that holds nothing of value."""
 
 
 def _sweep(given: argparse.Namespace) -> int:
@@ -98,15 +95,6 @@ def _prototypes(given: argparse.Namespace) -> int:
     return 0
 
 
-def _mark(given: argparse.Namespace) -> int:
-    from hproto.course.marking import mark_folder
-
-    say(f"running the students' code in {given.folder}")
-    mark_folder(given.folder, given.out, given.limit, say)
-    print(f"The marks are in {given.out}")
-    return 0
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="hproto", description=ABOUT)
     parser.add_argument("--version", action="version", version=f"hproto {__version__}")
@@ -143,10 +131,7 @@ def _parser() -> argparse.ArgumentParser:
     add("--distance", type=str.lower, choices=("cosine", "euclidean"), default="cosine", help="in Eq. 2")
     add("--out", type=path, required=True, metavar="FILE.csv", help="the file to write")
 
-    add = command("mark", _mark, "mark the course's coding exercises in handed-in notebooks", MARK_HELP)
-    add("folder", type=path, metavar="FOLDER", help="searched for .ipynb files at any depth")
-    add("--out", type=path, required=True, metavar="FILE.csv", help="gets a row for each notebook")
-    add("--limit", type=float, default=600, metavar="SECONDS", help="for each notebook (default: 600)")
+    mark.add_command(command)
     return parser
 
 

@@ -9,6 +9,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from hproto.course.rules import Watch
+
 Answer = Callable[..., Any]
 
 MOST_VALUES_SHOWN = 12
@@ -23,18 +25,24 @@ class Mistake(Exception):
     """What is wrong with an answer, in words that follow the function's name."""
 
 
-def guarded(answer: Answer) -> Answer:
-    """The answer, with an error, a missing result or a changed argument turned into a :class:`Mistake`."""
+def guarded(name: str, answer: Answer) -> Answer:
+    """The answer to this exercise, made to raise a :class:`Mistake` for what is wrong whatever its result.
+
+    That is an error, a broken rule, a missing result or a changed argument.
+    """
 
     def call(*arguments: Any) -> Any:
         given = [value.clone() if isinstance(value, Tensor) else copy.deepcopy(value) for value in arguments]
+        watch = Watch(name, answer)
         try:
-            result = answer(*given)
+            result = watch(given)
         except Exception as error:
             frames = traceback.extract_tb(error.__traceback__)
-            own = [frame.line for frame in frames if frame.name == answer.__name__ and frame.line]
+            own = [frame.line for frame in frames if frame.name == name and frame.line]
             place = f" at `{own[-1]}`" if own else ""
             raise Mistake(f"raises {type(error).__name__}{place}: {error}") from error
+        if watch.breach:
+            raise Mistake(watch.breach)
         if result is None or result is Ellipsis:
             raise Mistake("returns nothing. Replace the dots with your code, and return the result.")
         for before, after in zip(arguments, given, strict=True):

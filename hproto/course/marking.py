@@ -1,103 +1,121 @@
-"""``hproto mark``: the self-checks' verdicts on a folder of handed-in notebooks, as a table."""
+"""The self-checks' verdicts on one handed-in notebook."""
 
-import json
-from collections.abc import Callable
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from difflib import SequenceMatcher
 from functools import partial
 from pathlib import Path
 from textwrap import shorten
-from typing import Any
 
-import pandas as pd
-
-from hproto._support.files import atomic
-from hproto._support.spreadsheets import to_csv
-from hproto.course import CHECKS
+from hproto._support.names import loose_name, nearest_name
+from hproto.course import CHECKS, misnamed
 from hproto.course.checking import Mistake
+from hproto.course.handed_in import code_cells
+from hproto.course.statements import statements
 from hproto.course.student_process import Stopped, StudentProcess, student_process
 
-COLUMNS = ["notebook", "correct", *CHECKS, "problems", "feedback"]
 LONGEST_FEEDBACK = 400
-LONGEST_LIMIT = 86_400
+LONGEST_CHECK = 60  # Seconds. A solution's check takes about one.
+MOST_STARTS = 20
+LIKENESS = 0.85  # Above that of any function in the chapters to an exercise's name.
 
 
-def _code_cells(file: Path) -> dict[int, str]:
-    """The code by cell number, from 1. Stored outputs, tags and the kernel's name are not read."""
-    cells = enumerate(json.loads(file.read_bytes())["cells"], 1)
-    return {number: "".join(cell["source"]) for number, cell in cells if cell["cell_type"] == "code"}
+@dataclass
+class Marks:
+    """Whether each answer that a file defines passes, what went wrong on the way, and advice."""
+
+    passed: dict[str, bool] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+    feedback: list[str] = field(default_factory=list)
 
 
-def _mistake(process: StudentProcess, name: str) -> str | None:
-    try:
-        CHECKS[name](partial(process.call, name))
-    except Mistake as mistake:
-        return str(mistake)
-    except Stopped:
-        raise
-    except Exception as error:  # No result, however odd, may stop the marking.
-        return f"cannot be checked: {type(error).__name__}: {error}"
-    return None
+class Marker:
+    """Runs a notebook's statements, and checks each answer as soon as it is defined.
 
-
-def mark_notebook(file: Path, seconds: float) -> dict[str, Any]:
-    """Run a notebook's cells, going on past errors, and check the last definition of each answer.
-
-    An answer is checked as soon as it is defined, so it keeps its mark if a later cell never ends.
+    A statement or a check that ends the process is noted, and the next process goes without it.
     """
-    try:
-        cells = _code_cells(file)
-    except (OSError, ValueError, KeyError, TypeError, RecursionError):
-        return {"correct": 0, "problems": "it cannot be read as a notebook"}
-    mistakes: dict[str, str | None] = {}
-    problems = []
-    with student_process(seconds) as process:
+
+    def __init__(self, cells: dict[int, str], seconds: float) -> None:
+        self.steps = [(number, source) for number, cell in cells.items() for source in statements(cell)]
+        self.seconds = seconds
+        self.stopped_steps: set[int] = set()
+        self.stopped_answers: dict[tuple[int, str], str] = {}
+        self.mistakes: dict[str, str | None] = {}
+        self.problems: list[str] = []
+
+    def mark(self) -> None:
+        """Go through the notebook in fresh processes until one reaches the end."""
+        for _ in range(MOST_STARTS):
+            with student_process() as process, suppress(Stopped):
+                return self._go_through(process)
+        self.problems.append(f"marking was given up after {MOST_STARTS} starts")
+
+    def _go_through(self, process: StudentProcess) -> None:
+        defined_at = {}
+        for step in range(len(self.steps)):
+            for name in self._run(process, step):
+                defined_at[name] = step
+                self._check(process, step, name)
+        # An answer may call a helper that a later statement defines.
+        for name, step in defined_at.items():
+            if self.mistakes[name]:
+                self._check(process, step, name)
+
+    def _run(self, process: StudentProcess, step: int) -> list[str]:
+        if step in self.stopped_steps:
+            return []
+        number, source = self.steps[step]
         try:
-            for number, source in cells.items():
-                place = f"cell {number}"
-                failure, defined = process.run_cell(number, source)
-                problems += [f"{place} raised {failure}"] if failure else []
-                for name in defined:
-                    place, mistakes[name] = name, "did not finish."
-                    mistakes[name] = _mistake(process, name)
-            # An answer may call a helper that a later cell defines.
-            for place in [name for name, mistake in mistakes.items() if mistake]:
-                mistakes[place] = _mistake(process, place)
+            failure, defined = process.run(time.monotonic() + self.seconds, source)
         except Stopped as stop:
-            problems.append(f"{stop} in {place}")
-    marks = {name: int(mistake is None) for name, mistake in mistakes.items()}
-    feedback = [shorten(f"{name} {text}", LONGEST_FEEDBACK) for name, text in mistakes.items() if text]
-    return marks | {
-        "correct": sum(marks.values()),
-        "problems": "; ".join(problems),
-        "feedback": " | ".join(feedback),
-    }
+            self.stopped_steps.add(step)
+            self.problems.append(f"{stop} in cell {number}")
+            raise
+        if failure:
+            self.problems.append(f"cell {number} raised {failure}")
+        return defined
+
+    def _check(self, process: StudentProcess, step: int, name: str) -> None:
+        self.mistakes[name] = self.stopped_answers.get((step, name))
+        if self.mistakes[name]:
+            return
+        deadline = time.monotonic() + min(self.seconds, LONGEST_CHECK)
+        try:
+            CHECKS[name](partial(process.call, deadline, name))
+        except Mistake as mistake:
+            self.mistakes[name] = str(mistake)
+        except Stopped as stop:
+            self.mistakes[name] = self.stopped_answers[step, name] = f"did not finish: {stop}."
+            self.problems.append(f"{stop} in {name}")
+            raise
+        except Exception as error:  # No result, however odd, may stop the marking.
+            self.mistakes[name] = f"cannot be checked: {type(error).__name__}: {error}"
 
 
-def mark_folder(folder: Path, out: Path, seconds: float, progress: Callable[[str], object] = print) -> None:
-    """Mark each notebook under ``folder`` into the CSV file ``out``. **This runs the students' code.**
+def naming_hints(code: str, passed: dict[str, bool]) -> Iterator[str]:
+    """Advice on each function that seems meant for an exercise that did not pass, under another name."""
+    checked = re.findall(r"^check\((\w+)\)", code, re.MULTILINE)
+    for name in dict.fromkeys(re.findall(r"^def (\w+)", code, re.MULTILINE) + checked):
+        nearest = nearest_name(name, CHECKS)
+        alike = SequenceMatcher(None, loose_name(name), loose_name(nearest)).ratio() >= LIKENESS
+        if name not in CHECKS and not passed.get(nearest) and (alike or nearest in name or name in checked):
+            yield misnamed(name)
 
-    The file is written again after each notebook, so an interruption keeps the rows so far.
 
-    Raises:
-        ValueError: If the folder holds no notebook, or ``out`` or ``seconds`` cannot be used.
-    """
-    if not 0 < seconds <= LONGEST_LIMIT:
-        raise ValueError(
-            f"the time limit is {seconds:g}; give more than 0 and at most {LONGEST_LIMIT} seconds"
-        )
-    if out.is_dir() or out.suffix.lower() != ".csv":
-        raise ValueError(f"--out is {out}; give a file whose name ends in .csv")
-    if not folder.is_dir():
-        raise ValueError(f"{folder} is not a folder; give the one that holds the notebooks")
-    names = sorted(file.relative_to(folder) for file in folder.rglob("*") if file.suffix.lower() == ".ipynb")
-    # Hidden folders hold Jupyter's checkpoints and students' environments.
-    names = [name for name in names if not any(part.startswith(".") for part in name.parts)]
-    if not names:
-        raise ValueError(f"{folder} holds no .ipynb file; unpack any archives first")
-    rows = []
-    for name in names:
-        row = {"notebook": name.as_posix()} | mark_notebook(folder / name, seconds)
-        rows.append([row.get(column) for column in COLUMNS])
-        text = to_csv(pd.DataFrame(rows, columns=COLUMNS, dtype=object))
-        with atomic(out) as temporary:  # Excel needs the byte-order mark to show accents in names.
-            temporary.write_bytes(text.encode("utf-8-sig", errors="backslashreplace"))
-        progress("; ".join(filter(None, [f"{name}: {row['correct']} correct", row["problems"]])))
+def mark_notebook(file: Path, seconds: float) -> Marks:
+    """Mark the last definition of each answer, with ``seconds`` for each statement. This runs the code."""
+    try:
+        cells = code_cells(file)
+    except ValueError as error:
+        return Marks(problems=[str(error)])
+    code = "\n".join(cells.values())
+    if not CHECKS.keys() & set(re.findall(r"\w+", code)):
+        return Marks({}, ["it names no exercise's function, so it was not run"], list(naming_hints(code, {})))
+    marker = Marker(cells, seconds)
+    marker.mark()
+    passed = {name: mistake is None for name, mistake in marker.mistakes.items()}
+    feedback = [shorten(f"{name} {text}", LONGEST_FEEDBACK) for name, text in marker.mistakes.items() if text]
+    return Marks(passed, list(dict.fromkeys(marker.problems)), [*feedback, *naming_hints(code, passed)])

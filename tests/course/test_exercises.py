@@ -2,6 +2,7 @@
 
 import ast
 import re
+import sys
 from functools import cache
 
 import jupytext
@@ -127,6 +128,49 @@ VARIANTS = [
     ("factor_wishes", ".sqrt()", ".sqrt() @ vectors.T"),
     ("answer_depth", "bool(probability >= confidence)", "(probability >= confidence).int()"),
 ]
+HPS = "lambda f: (1 - f @ prototype / f.norm()) ** 2"
+# Bodies that give the right result in a way that the exercise rules out, and the advice that they must get.
+RULED_OUT = [
+    ("hps_gradient", f"f = embedding.requires_grad_(); ({HPS})(f).backward(); return f.grad", "autograd"),
+    ("hps_gradient", f"return torch.autograd.functional.jacobian({HPS}, embedding)", "autograd"),
+    ("hps_gradient", f"return torch.func.grad({HPS})(embedding)", "autograd"),
+    ("hps_gradient", f"return torch.func.jacfwd({HPS})(embedding)", "autograd"),
+    (
+        "best_packing",
+        "torch.ones(1, requires_grad=True).backward(); return solution(classes, dim)",
+        "optimiser",
+    ),
+    ("paired_interval", "return stats.ttest_rel(first, second).confidence_interval()", "from SciPy"),
+    (
+        "paired_interval",
+        "d = first - second; return stats.t.interval(0.95, 2, d.mean(), stats.sem(d))",
+        "SciPy",
+    ),
+    ("mirror_half", "return torch.cat([solution(image[None]) for image in images])", "loops over the images"),
+    (
+        "pruned_loss",
+        "return sum(solution(f[None], k[None], prototypes, gamma, temperature) "
+        "for f, k in zip(embeddings, labels)) / len(labels)",
+        "loops over the images",
+    ),
+    ("severity", "return hproto.mistake_severity(predicted, labels, cost)", "hproto's `mistake_severity`"),
+    ("chord_distortion", "return hproto.distortion_loss(points, cost, 'euclidean')", "`distortion_loss`"),
+    ("edges_between", "return hproto.Taxonomy((('a',), ('b',))).cost_matrix()[0, 1]", "Climb the tree"),
+]
+ALLOWED = [
+    ("hps_gradient", "with torch.no_grad(): return solution(embedding, prototype)"),
+    (
+        "severity",
+        "total = hproto.hierarchical_cost(predicted, labels, cost) * len(labels); "
+        "return total / max(1, (predicted != labels).sum())",
+    ),
+    ("exact_prototypes", "return solution(hproto.Taxonomy(paths).paths)"),
+    (
+        "pruned_loss",
+        "rows = torch.stack([row.clone() for row in prototypes]); "
+        "return solution(embeddings, labels, rows, gamma, temperature)",
+    ),
+]
 
 
 @cache
@@ -224,11 +268,35 @@ def test_changing_an_argument_is_a_mistake():
     assert "changes a tensor" in find_mistake(mirror_half)
 
 
-def test_a_renamed_function_is_told_the_right_name():
+def test_a_renamed_function_is_told_the_right_name(capsys):
     def severty(): ...
 
-    with pytest.raises(ValueError, match="the nearest is 'severity'"):
-        check(severty)
+    check(severty)
+    said = capsys.readouterr().out
+    assert said.startswith("Not yet: severty is not the name") and "The nearest is severity." in said
+
+
+def test_a_result_in_place_of_the_function_is_told_so():
+    assert "needs the function itself" in find_mistake(torch.tensor(4.0))
+
+
+def written(name, body):
+    """An answer with the solution's signature and this body. The solution is there as `solution`."""
+    before, text = sources("solution")[name]
+    namespace = {"solution": answer(name), "torch": torch}
+    exec(f"{before}\n{text.splitlines()[0]}\n    {body}", namespace)
+    return namespace[name]
+
+
+@pytest.mark.parametrize(("name", "body", "advice"), RULED_OUT)
+def test_a_right_result_fails_if_the_exercise_rules_out_the_way_to_it(name, body, advice):
+    assert advice in find_mistake(written(name, body))
+    assert sys.getprofile() is None
+
+
+@pytest.mark.parametrize(("name", "body"), ALLOWED)
+def test_the_rules_leave_other_ways_open(name, body):
+    assert find_mistake(written(name, body)) is None
 
 
 def test_exercises_are_numbered_in_order_and_each_has_a_solution():

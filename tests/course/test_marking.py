@@ -5,14 +5,17 @@ from pathlib import Path
 
 import jupytext
 import nbformat
+import openpyxl
 import psutil
 import pytest
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from book.extensions.coursework import chapters
 from book.extensions.pages import tags
 from book.extensions.plain import ROOT
 from hproto.cli import main
-from hproto.course.marking import mark_notebook
+from hproto.course import CHECKS, gradebook, marking
+from hproto.course.marking import mark_notebook, naming_hints
 
 CAUTIOUS = "def cautious_prediction(probabilities, cost):\n    return (probabilities @ cost).argmin(dim=1)"
 WRONG = "def severity(predicted, labels, cost):\n    return cost[labels, predicted].mean()"
@@ -30,6 +33,11 @@ def write(file, *cells):
     cells = [new_code_cell(cell) if isinstance(cell, str) else cell for cell in cells]
     nbformat.write(new_notebook(cells=cells), file)
     return file
+
+
+def read(table, key):
+    with Path(table).open(encoding="utf-8-sig", newline="") as file:
+        return {row[key]: row for row in csv.DictReader(file)}
 
 
 def solutions(chapter):
@@ -78,8 +86,7 @@ def folder(tmp_path_factory):
 def rows(folder, tmp_path_factory):
     out = tmp_path_factory.mktemp("marks") / "marks.csv"
     assert main(["mark", str(folder), "--out", str(out)]) == 0
-    with out.open(encoding="utf-8-sig", newline="") as file:
-        return {row["notebook"]: row for row in csv.DictReader(file)}
+    return read(out, "notebook")
 
 
 @pytest.fixture
@@ -114,11 +121,11 @@ def test_a_result_that_is_not_data_gets_no_mark(zoe):
     assert zoe["best_packing"] == "0" and "generator" in zoe["feedback"]
 
 
-def test_a_broken_notebook_is_named_and_keeps_what_it_earned(rows):
+def test_a_broken_notebook_is_named_and_is_marked_past_a_crash(rows):
     for name in ("a damaged.ipynb", "a list.ipynb", "zed/1.ipynb"):
         assert (rows[name]["correct"], rows[name]["problems"]) == ("0", "it cannot be read as a notebook")
     crashed = rows["b crashed.ipynb"]
-    assert (crashed["correct"], crashed["cautious_prediction"], crashed["severity"]) == ("1", "1", "")
+    assert (crashed["correct"], crashed["cautious_prediction"], crashed["severity"]) == ("1", "1", "0")
     assert crashed["problems"] == "Python crashed or was ended in cell 2"
 
 
@@ -126,21 +133,191 @@ def test_a_notebook_writes_nothing_beside_the_others(rows, folder):
     assert not list(folder.rglob("left behind")) and not (ROOT / "left behind").exists()
 
 
-def test_the_time_limit_ends_a_notebook_and_what_it_started(tmp_path):
+def test_an_endless_answer_is_ended_with_what_it_started_and_is_the_only_one_lost(tmp_path):
     note = tmp_path / "started"
     start = (
         "import pathlib, subprocess, sys\n"
         "child = subprocess.Popen([sys.executable, '-c', 'import time; time.sleep(600)'])\n"
         f"pathlib.Path({str(note)!r}).write_text(str(child.pid))"
     )
-    endless = "import time\ndef severity(*given):\n    while True: time.sleep(1)"
-    row = mark_notebook(write(tmp_path / "slow.ipynb", start, CAUTIOUS, endless), seconds=4)
-    assert (row["cautious_prediction"], row["severity"]) == (1, 0)
-    assert row["problems"] == "the time limit was reached in severity"
+    endless = (
+        "import time\nfrom hproto.course import check\n"
+        "def severity(*given):\n    while True: time.sleep(1)\ncheck(severity)"
+    )
+    marks = mark_notebook(
+        write(tmp_path / "slow.ipynb", start, endless, f"severity()\n{CAUTIOUS}"), seconds=2
+    )
+    assert marks.passed == {"severity": False, "cautious_prediction": True}
+    assert marks.problems == [
+        "the time limit was reached in severity",
+        "the time limit was reached in cell 3",
+    ]
     running = [
         process.pid for process in psutil.process_iter(["status"]) if process.info["status"] == "sleeping"
     ]
     assert int(note.read_text()) not in running
+
+
+@pytest.mark.parametrize("crash", ["os._exit(3)", "os.kill(os.getpid(), 9)", "raise KeyboardInterrupt"])
+def test_an_answer_that_crashes_is_the_only_one_lost(crash, tmp_path):
+    first, _, last = solutions("cost_matrices")
+    cells = ["import os, torch", first, f"def severity(*given):\n    {crash}\nseverity()", last]
+    marks = mark_notebook(write(tmp_path / "ada.ipynb", *cells), 60)
+    assert marks.passed == {"edges_between": True, "severity": False, "cautious_prediction": True}
+
+
+def test_a_notebook_that_keeps_crashing_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(marking, "MOST_STARTS", 2)
+    marks = mark_notebook(write(tmp_path / "ada.ipynb", CAUTIOUS, *["import os; os._exit(1)"] * 3), 60)
+    assert marks.passed == {"cautious_prediction": True}
+    assert marks.problems[-1] == "marking was given up after 2 starts"
+
+
+@pytest.mark.parametrize(
+    ("above", "errors"),
+    [
+        (
+            "from google.colab import drive\ndrive.mount('/content/drive')",
+            ["ModuleNotFoundError", "NameError"],
+        ),
+        ("files = !ls\nprint(files.n)", []),
+        ("len?", []),
+        ("pip install --no-index ./no-such-wheel.whl", []),
+        ("pip install --no-index ./no-such-wheel.whl\n# A comment.\n\ncd .", []),
+        ("%%time", []),
+        ("%%capture", []),
+        ("import asyncio\nawait asyncio.sleep(0)", []),
+        ("for _ in range(2):\n    !echo it's \\\n    here", []),
+        ("def unfinished(:\n    return 1", ["SyntaxError"]),
+        ("if False:\n    1 / 0\nelse:\n    text = '''\n1 / 0\n'''", []),
+    ],
+)
+def test_an_answer_counts_whatever_stands_above_it_in_its_cell(above, errors, tmp_path):
+    answer = "import torch\n@torch.no_grad()\n" + CAUTIOUS
+    marks = mark_notebook(write(tmp_path / "ada.ipynb", f"{above}\n{answer}"), 60)
+    assert marks.passed == {"cautious_prediction": True}
+    assert marks.problems == [f"cell 1 raised {error}" for error in errors]
+
+
+def test_no_shell_command_is_run(tmp_path):
+    touch = f"touch {tmp_path / 'touched'}"
+    cells = [f"!{touch}", f"lines = !{touch}", f"%%bash\n{touch}", f"%%script sh\n{touch}", f"%sx {touch}"]
+    marks = mark_notebook(write(tmp_path / "ada.ipynb", *cells, f"%pip --version; {touch}", CAUTIOUS), 60)
+    assert (marks.passed, marks.problems) == ({"cautious_prediction": True}, [])
+    assert not (tmp_path / "touched").exists()
+
+
+def test_imports_from_hproto_earn_nothing(tmp_path):
+    imports = [
+        "from hproto import mistake_severity as severity, least_cost as cautious_prediction",
+        "from hproto.scores import surviving as keep_mask",
+        "from hproto import contrastive_loss as pruned_loss",
+        "from hproto.course.prototype_checks import _soft_uniform_loss as soft_uniform_loss",
+        "from hproto.course.loss_checks import _hps_gradient as hps_gradient",
+        "from hproto.course.training_checks import _margin_loss as margin_loss",
+        "import functools, hproto\n"
+        "chord_distortion = functools.partial(hproto.distortion_loss, distance='euclidean')",
+    ]
+    marks = mark_notebook(write(tmp_path / "ada.ipynb", *imports), 60)
+    assert list(marks.passed.values()) == [False] * 8
+    assert all("leaves the work to hproto" in advice for advice in marks.feedback)
+
+
+def test_autograd_gets_no_mark_where_the_exercise_rules_it_out(tmp_path):
+    answer = (
+        "def hps_gradient(f, prototype):\n"
+        "    ((1 - f.requires_grad_() @ prototype / f.norm()) ** 2).backward()\n"
+        "    return f.grad"
+    )
+    marks = mark_notebook(write(tmp_path / "ada.ipynb", answer), 60)
+    assert marks.passed == {"hps_gradient": False} and "uses autograd" in marks.feedback[0]
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def severty(): ...",
+        "def Severity(): ...",
+        "def my_severity(): ...",
+        "def severe(): ...\ncheck(severe)",
+    ],
+)
+def test_a_misnamed_function_gets_the_nearest_name_in_the_table(code):
+    write(Path("in/ada.ipynb"), code)
+    assert main(["mark", "in", "--out", "marks.csv"]) == 0
+    assert "The nearest is severity." in read("marks.csv", "notebook")["ada.ipynb"]["feedback"]
+    assert not list(naming_hints(code, {"severity": True}))
+
+
+def test_no_function_of_a_chapter_is_taken_for_a_misnamed_answer():
+    assert not [hint for chapter in chapters() for hint in naming_hints(chapter.read_text("utf-8"), {})]
+
+
+def test_a_py_file_is_marked_and_any_other_file_is_named(capsys):
+    Path("in/dee/venv").mkdir(parents=True)
+    Path("in/eve").mkdir()
+    Path("in/ada.py").write_text(f"# %% [markdown]\n# Notes\n\n# %%\n# %time 1\n{CAUTIOUS}", "utf-8-sig")
+    Path("in/bo.py").write_text(CAUTIOUS)
+    Path("in/cy.pdf").touch()
+    Path("in/dee/venv/pyvenv.cfg").touch()
+    Path("in/dee/venv/module.py").write_text(CAUTIOUS)
+    Path("in/dee/project.py").write_text(f"open({str(Path('ran').resolve())!r}, 'w')")
+    for _ in range(2):
+        assert main(["mark", "in", "--out", "in/marks.csv"]) == 0
+    rows = read("in/marks.csv", "notebook")
+    assert list(rows) == ["ada.py", "bo.py", "cy.pdf", "dee/project.py", "dee/venv", "eve"]
+    assert [row["correct"] for row in rows.values()] == list("110000")
+    assert "not marked" in rows["cy.pdf"]["problems"] and "cy.pdf" in capsys.readouterr().err
+    assert "not run" in rows["dee/project.py"]["problems"] and not Path("ran").exists()
+
+
+def test_each_student_has_a_total_and_what_it_is_out_of():
+    write(Path("in/=ada/1.ipynb"), CAUTIOUS, WRONG)
+    write(Path("in/=ada/1 again.ipynb"), CAUTIOUS)
+    write(Path("in/=ada/5.ipynb"), "from itertools import product", solutions("experiments")[0])
+    write(Path("in/bo.ipynb"), WRONG)
+    Path("in/cy.zip").touch()
+    assert main(["mark", "in", "--out", "marks.csv"]) == 0
+    rows = read("marks-students.csv", "student")
+    totals = {name: (row["total"], row["out_of"]) for name, row in rows.items()}
+    assert totals == {"'=ada": ("2", "5"), "bo": ("0", "5"), "cy": ("0", "5")}
+    assert (rows["bo"]["severity"], rows["bo"]["cross_grid"]) == ("0", "")
+    assert "cy.zip" in rows["cy"]["notes"]
+
+
+def test_the_total_counts_the_chosen_exercises_and_a_workbook_keeps_names_as_text():
+    write(Path("in/007.ipynb"), CAUTIOUS, "from itertools import product", solutions("experiments")[0])
+    assert main(["mark", "in", "--out", "marks.xlsx", "--exercises", "cross_grid", "keep_mask"]) == 0
+    heading, row = openpyxl.load_workbook("marks-students.xlsx").active.values
+    assert heading[:5] == ("student", "total", "out_of", "cross_grid", "keep_mask")
+    assert row[:5] == ("007", 1, 2, 1, None)
+
+
+@pytest.mark.parametrize("name", ["marks.csv", "marks-students.csv"])
+@pytest.mark.parametrize("marked_before", [False, True])
+def test_grades_entered_by_hand_are_never_overwritten(name, marked_before, capsys):
+    write(Path("in/ada.ipynb"), "notes = 1")
+    if marked_before:
+        assert main(["mark", "in", "--out", "marks.csv"]) == 0
+    with Path(name).open("a") as table:
+        table.write("bo,17\n")
+    before = {file: file.read_bytes() for file in Path().glob("*.csv")}
+    assert main(["mark", "in", "--out", "marks.csv"]) == 1
+    assert f"{name} may hold grades entered by hand" in capsys.readouterr().err
+    assert {file: file.read_bytes() for file in Path().glob("*.csv")} == before
+
+
+def test_grades_entered_during_the_marking_are_kept_too():
+    write(Path("in/ada.ipynb"), "notes = 1")
+    write(Path("in/bo.ipynb"), "notes = 2")
+    out = Path("marks.csv")
+    with pytest.raises(ValueError, match="entered by hand"):
+        gradebook.mark_folder(Path("in"), out, 60, lambda line: out.write_text("ada,17"))
+    assert out.read_text() == "ada,17"
+
+
+def test_the_table_of_files_has_a_column_for_each_exercise(zoe):
+    assert list(zoe) == ["notebook", "correct", *CHECKS, "problems", "feedback"]
 
 
 @pytest.mark.parametrize(
@@ -149,6 +326,7 @@ def test_the_time_limit_ends_a_notebook_and_what_it_started(tmp_path):
         ("missing --out marks.csv", "missing is not a folder"),
         (". --out marks.csv", "holds no .ipynb file"),
         (". --out essay.ipynb", "ends in .csv"),
+        (". --out marks.csv --exercises severty", "The nearest is severity"),
         (". --out marks.csv --limit 0", "the time limit is 0"),
         (". --out marks.csv --limit nan", "the time limit is nan"),
     ],
