@@ -15,6 +15,8 @@ from torch import Tensor
 from torch.nn.functional import normalize, pad
 
 DISTANCES = ("cosine", "euclidean")
+DIM = 64
+MAX_DIM = 4096
 WEAKENING = 0.85
 STEPS = 1000
 MAX_WEAK_STEPS = 10_000
@@ -205,26 +207,33 @@ class Placement:
         parameters: The settings that it reads.
         needs_tree: Whether it follows the tree.
         iterative: Whether it takes many steps, each of which grows as K².
+        exact: Whether it is exact in K − 1 dimensions, which are then its default.
     """
 
     place: Callable[..., Tensor]
     parameters: tuple[str, ...] = ()
     needs_tree: bool = True
     iterative: bool = True
+    exact: bool = False
 
 
 PLACEMENTS = {
     "full": Placement(_full, ("distance",)),
     "weak": Placement(_weak, ("distance", "weakening")),
     "uniform": Placement(_uniform, needs_tree=False),
-    "frame": Placement(_frame, iterative=False),
+    "frame": Placement(_frame, iterative=False, exact=True),
 }
+
+
+def exact_dim(classes: int) -> int:
+    """K − 1, within the limits of the setting ``dim``."""
+    return min(max(2, classes - 1), MAX_DIM)
 
 
 def learn_prototypes(
     cost: Tensor,
     hierarchy: str = "weak",
-    dim: int = 64,
+    dim: int | None = None,
     seed: int = 0,
     *,
     weakening: float = WEAKENING,
@@ -238,7 +247,8 @@ def learn_prototypes(
         hierarchy: ``"full"`` minimises Eq. 2. ``"uniform"`` (the paper's ``"no"``) minimises Eq. 1 and
             ignores the tree. ``"weak"`` starts from full and then minimises Eq. 1 for a while. ``"frame"``
             follows the tree in closed form.
-        dim: The dimension n, at least 2.
+        dim: The dimension n, at least 2. By default it is 64, except for ``"frame"``, which takes the K − 1
+            in which it is exact: at least 2, and at most 4,096.
         seed: Fixes the random start.
         weakening: Weak stops when Eq. 1 has gone this fraction of the way from full's value to uniform's.
         distance: The distance in Eq. 2.
@@ -247,13 +257,16 @@ def learn_prototypes(
     placement = PLACEMENTS.get("uniform" if hierarchy == "no" else hierarchy)
     if placement is None:
         raise ValueError(f"hierarchy is {hierarchy!r}; choose from {', '.join(PLACEMENTS)}")
+    if dim is None:
+        dim = exact_dim(len(cost)) if placement.exact else DIM
     if dim < 2:
         raise ValueError(f"dim is {dim}; a sphere needs at least 2")
     if not 0 <= weakening <= 1:
         raise ValueError(f"weakening is {weakening}; it must lie between 0 and 1")
     if placement.iterative and len(cost) > MANY_CLASSES:
         warnings.warn(
-            f"placing {len(cost):,} prototypes takes minutes to hours; hierarchy frame takes seconds",
+            f"placing {len(cost):,} prototypes takes minutes to hours; hierarchy frame takes seconds "
+            f"at a dim of {DIM}",
             stacklevel=2,
         )
     options = {"weakening": weakening, "distance": distance}

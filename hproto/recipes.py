@@ -339,8 +339,8 @@ class RecipeEntry:
 RECIPES = {
     "quick": RecipeEntry(quick_recipe, takes_backbone=True),
     "paper": RecipeEntry(paper_recipe, crops=False, weakening={"cub200": 0.97, "cub200-corrected": 0.97}),
-    "strong": RecipeEntry(strong_recipe),
-    "ensemble": RecipeEntry(ensemble_recipe),
+    "strong": RecipeEntry(strong_recipe, defaults={"hierarchy": "frame"}),
+    "ensemble": RecipeEntry(ensemble_recipe, defaults={"hierarchy": "frame"}),
     "probe": RecipeEntry(
         probe_recipe,
         takes_backbone=True,

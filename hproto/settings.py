@@ -14,7 +14,7 @@ from hproto._support.values import Reader, choice, flag, is_empty, number, optio
 from hproto.images.datasets import DATASETS
 from hproto.losses import LOSSES, is_own, loss_entry
 from hproto.losses.own import PASSED
-from hproto.prototypes import DISTANCES, PLACEMENTS, WEAKENING
+from hproto.prototypes import DIM, DISTANCES, MAX_DIM, PLACEMENTS, WEAKENING
 from hproto.recipes import PROBE_HEADS, RECIPES
 
 # What these two losses become under the probe, so that the default and a grid across recipes both work.
@@ -78,7 +78,8 @@ def _either(names: Iterable[str]) -> str:
 class Settings:
     """A run's parameters, as the manual lists them. Build it with :meth:`parse`.
 
-    A setting that the run ignores, such as ``gamma`` under ``hps``, is None.
+    A setting that the run ignores, such as ``gamma`` under ``hps``, is None. So is the default ``dim`` of
+    ``frame``, until the run has counted its classes: ``Experiment.settings`` has the number.
     """
 
     dataset: str = _parameter("digits", text, "digits, cifar100, cub200, or a folder of images")
@@ -96,12 +97,17 @@ class Settings:
     hierarchy: str | None = _parameter(
         "full",
         choice(*PLACEMENTS, no="uniform", false="uniform"),
-        f"{_either(PLACEMENTS)}; by default full, or frame for the probe",
+        f"{_either(PLACEMENTS)}; by default the recipe's",
         varies=True,
     )
     shots: int | str = _parameter(10, whole(1, 10**7, "all"), "training images per class, or all")
     seed: int = _parameter(0, whole(0, 2**32 - 1), "fixes the draw, the prototypes and the network")
-    dim: int | None = _parameter(64, whole(2, 4096), "the dimension of the prototypes")
+    dim: int | None = _parameter(
+        DIM,
+        whole(2, MAX_DIM),
+        f"of the prototypes; by default {DIM}, or the classes less one for frame",
+        varies=True,
+    )
     temperature: float | None = _parameter(1.0, real(1e-3, 1e3), "divides the scores of Eq. 3")
     beta: float | None = _parameter(20.0, real(0, 1e3), "how sharp the targets of soft are", tuned=True)
     alpha: float | None = _parameter(
@@ -185,13 +191,16 @@ class Settings:
                 raise ValueError(
                     f"{name} is not passed to {settings.loss}; use loss_options: {name}={values[name]}"
                 )
+        ignored = dict.fromkeys(settings._ignored())
+        is_exact = "hierarchy" not in ignored and PLACEMENTS[str(settings.hierarchy)].exact
         defaults = {
             "taxonomy": taxonomy,
+            "dim": None if is_exact else DIM,
             "weakening": recipe.weakening.get(taxonomy or "", WEAKENING),
             "mirror": bool(dataset and dataset.mirror),
             "crop": None if settings.is_probe and settings.features == "auto" else bool(dataset),
         }
-        resolved: dict[str, Any] = defaults | values | dict.fromkeys(settings._ignored())
+        resolved: dict[str, Any] = defaults | values | ignored
         return replace(settings, **resolved)
 
     @classmethod
@@ -199,12 +208,20 @@ class Settings:
         """The settings of a record or a table's row. What it lacks means what the first release did."""
         present = {name: value for name, value in stored.items() if not is_empty(value)}
         is_auto = str(present.get("features")).lower() == "auto"
-        return cls.parse(_unstated(str(present.get("dataset", cls.dataset)), is_auto) | present)
+        unstated = _unstated(str(present.get("dataset", cls.dataset)), is_auto)
+        if str(present.get("recipe")).lower() != "probe":  # The probe has always defaulted to frame.
+            unstated["hierarchy"] = cls.hierarchy
+        return cls.parse(unstated | present)
 
     @property
     def is_probe(self) -> bool:
         """Whether the run solves for a head on frozen features, and trains nothing."""
         return self.recipe == "probe"
+
+    @property
+    def lacks_dim(self) -> bool:
+        """Whether ``dim`` is still to be set from the number of classes."""
+        return self.dim is None and self.hierarchy is not None and not self.is_probe
 
     def _ignored(self) -> list[str]:
         loss = None if self.is_probe else loss_entry(self.loss)
@@ -244,6 +261,8 @@ class Settings:
 
         A user's folder, labels, tree and loss count by the hashes of their content, and not by path.
         """
+        if self.lacks_dim:
+            raise ValueError("the run's id depends on its number of classes; give dim, or ask its Experiment")
         values = self.defining() | {
             "dataset": images_id or self.dataset,
             "taxonomy": tree_id or self.taxonomy,
@@ -280,6 +299,7 @@ def _unstated(dataset: str, features_are_auto: bool) -> dict[str, Any]:
         "mirror": DATASETS[dataset].mirror if dataset in DATASETS else True,
         "crop": None if features_are_auto else True,
         "features": "last",
+        "dim": DIM,
     }
 
 

@@ -15,6 +15,7 @@ from hproto.images.label_tables import LabelTable, read_label_table
 from hproto.images.labels import has_levels, label_names
 from hproto.losses import is_own
 from hproto.losses.own import Function, OwnFunction, own_function
+from hproto.prototypes import exact_dim
 from hproto.recipes import DINOV2_SIZE, LAYER_NORM_RATE
 from hproto.settings import Settings
 from hproto.taxonomy import Taxonomy, read_taxonomy
@@ -203,5 +204,7 @@ def identify(settings: Settings, sources: Sources, own: OwnFunction | None) -> R
     """A run's identity. On a built-in dataset, it needs no images."""
     if own:
         settings = replace(settings, loss_options=options(own.options))
+    if settings.lacks_dim:
+        settings = replace(settings, dim=exact_dim(len(sources.official_classes or sources.classes)))
     settings = with_backbone_defaults(settings)
     return Run(settings, sources.images_id, sources.tree_id, own.loss_id if own else None)

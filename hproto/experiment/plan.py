@@ -53,9 +53,14 @@ class Plan:
         return self.run.run_id
 
 
+def _is_simplex(settings: Settings, sources: Sources) -> bool:
+    """Whether the run trains on frame prototypes with no tree, which leaves them all equally far apart."""
+    return settings.hierarchy == "frame" and not settings.is_probe and sources.whole_tree is None
+
+
 def check_tree(settings: Settings, sources: Sources) -> None:
     """Refuse a loss or prototypes that need a class tree, if the run has none."""
-    if sources.whole_tree or settings.is_probe:  # On a flat tree, frame gives a simplex.
+    if sources.whole_tree or settings.is_probe or _is_simplex(settings, sources):
         return
     placement = PLACEMENTS.get(settings.hierarchy or "")
     if loss_entry(settings.loss).needs_tree or (placement and placement.needs_tree):
@@ -110,6 +115,8 @@ def make_plan(settings: Settings, own: OwnFunction | None = None, sources: Sourc
     dataset = sources.dataset
     held_out, notes = held_out_images(sources, settings.shots, settings.seed, settings.evaluation)
     run = identify(settings, sources, own)
+    if _is_simplex(settings, sources):
+        notes.append("there is no class tree, so the frame prototypes are all equally far apart")
     groups = groups_of(tree.paths) if settings.is_probe else set()
     if unused := [sample.source for sample, group in dataset.grouped if group not in groups]:
         cause = (

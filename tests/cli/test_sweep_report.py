@@ -157,7 +157,7 @@ def test_the_names_of_the_rows_are_explained():
     assert explained([row(50, 1, hierarchy="weak"), row(50, 1, loss="ce")]) == ["cHPS", "CE", "weak"]
     # The paper's own table is shown beside these.
     assert explained(ROWS) == ["cHPS", "HPS", "HBL", "CE", "full", "weak", "uniform"]
-    every = [row(50, 1, loss=name) for name in LOSSES] + [row(50, 1, hierarchy=name) for name in PLACEMENTS]
+    every = [row(50, 1, loss=name) for name in LOSSES] + [row(50, 1, hierarchy=name, dim=9) for name in PLACEMENTS]
     assert explained(every) == [*(entry.label for entry in LOSSES.values()), *PLACEMENTS]
 
 
