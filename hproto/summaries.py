@@ -70,7 +70,7 @@ class Section:
     Attributes:
         title: Names what they share.
         runs: By row and column, in the paper's order. The runs of a cell differ in nothing but the seed.
-        paper: The dataset whose figures in the paper may be set beside these, if any.
+        paper: The dataset whose table in the paper has one of these cells, if any.
         recipe: The recipe's name.
     """
 
@@ -91,14 +91,24 @@ class Section:
             for method, cells in self.runs.items()
         }
 
+    @property
+    def reference(self) -> Method | None:
+        """The row that a report compares the others with: the first that has a run to pair."""
+        paired = (method for method in self.runs if any(self.differences(method, "accuracy").values()))
+        return next(paired, None)
+
+    def difference(self, first: Method, second: Method, shots: Shots, metric: str) -> Estimate | None:
+        """One cell minus another of its column, or None if they share no draw."""
+        plus, minus = (self.runs[method].get(shots, []) for method in (first, second))
+        return estimate(paired_values([plus], [minus], metric).values())
+
     def differences(self, reference: Method, metric: str) -> Estimates:
         """Each other row minus the reference, column by column."""
-        theirs = self.runs[reference]
         return {
             method: {
                 shots: difference
-                for shots, runs in cells.items()
-                if (difference := estimate(paired_values([runs], [theirs.get(shots, [])], metric).values()))
+                for shots in cells
+                if (difference := self.difference(method, reference, shots, metric))
             }
             for method, cells in self.runs.items()
             if method != reference
@@ -160,6 +170,15 @@ def _told_apart(method: Method, methods: Iterable[Method]) -> Method:
     return method
 
 
+def _paper_has_one_of(runs: list[Row]) -> bool:
+    """Whether the paper prints a figure for one of a section's runs: its test images, row and size."""
+    first = runs[0]
+    if first["dataset"] not in PAPER_TABLES or first.get("images_id") or first["evaluation"] != "test":
+        return False
+    printed = {method.paper_row: row for method, row in paper_results(first["dataset"]).items()}
+    return any(run["shots"] in printed.get(tuple(run[name] for name in PAPER_ROW), ()) for run in runs)
+
+
 def _section(title: str, runs: list[Row]) -> Section:
     first = runs[0]
     varied = [name for name in DETAILS if len({run[name] for run in runs} - {None}) > 1]
@@ -172,11 +191,10 @@ def _section(title: str, runs: list[Row]) -> Section:
         named |= {"backbone", "frozen", "loss_options"}
         cells.setdefault(method_of(run, named), {}).setdefault(run["shots"], []).append(run)
     parts = [title, f"{first['recipe']} recipe", *(_words(name, first[name]) for name in shared)]
-    the_papers = first["dataset"] in PAPER_TABLES and not first.get("images_id")
     return Section(
         title=", ".join(filter(None, [*parts, f"{first['evaluation']} images"])),
         runs={_told_apart(method, cells): row for method, row in cells.items()},
-        paper=first["dataset"] if the_papers and first["evaluation"] == "test" else None,
+        paper=first["dataset"] if _paper_has_one_of(runs) else None,
         recipe=first["recipe"],
     )
 

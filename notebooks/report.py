@@ -21,39 +21,31 @@ folder = "."  # the sweep's folder
 # %% tags=["remove-input"]
 # ruff: noqa: E501
 from pathlib import Path
-from urllib.parse import quote
 
 import matplotlib.pyplot as plt
-from IPython.display import Markdown, display
+from IPython.display import HTML, Markdown, display
 
+from hproto.cli.sweep_report.downloads import download
+from hproto.cli.sweep_report.opening import opening
 from hproto.figures import use_style
 from hproto.result_plots import MOST_ROWS_PLOTTED, against_shots, differences_plot
-from hproto.result_tables import (
-    csv_export,
-    differences_table,
-    latex_export,
-    names_table,
-    paper_table,
-    results_table,
-)
+from hproto.result_tables import differences_table, names_table, paper_table, results_table
 from hproto.results import read_rows
 from hproto.summaries import sections
 
-
-def download(words, name, text):
-    """A link that holds the file itself. From file://, a browser would show a linked file and not save it."""
-    return f'<a href="data:text/plain;charset=utf-8,{quote(text)}" download="{name}">{words}</a>'
-
-
 use_style()
+plt.rcParams["figure.dpi"] = 165  # Sharp when enlarged.
 rows = read_rows(Path(folder))
 tables = sections(rows)
 plotted = [section for section in tables if len(section.runs) <= MOST_ROWS_PLOTTED]
+if tables:
+    display(HTML(opening(tables)))
 Markdown(
+    "A lead is *clear* if its 95% interval, paired by seed, lies above zero against every other row. "
     f"Finished runs: {len(rows):,}. Only runs that differ in nothing but the seed are averaged. "
-    "A setting that is not named has its default, and a dash marks a cell with no run. "
-    f"The tables are also here as {download('LaTeX', 'table.tex', latex_export(tables))} and "
-    f"{download('CSV', 'table.csv', csv_export(tables))}."
+    "A setting that is not named has its default, and a dash marks a cell with no run.\n\n"
+    f"Download the tables as {download('table.tex', tables)} or {download('table.csv', tables)}, and the "
+    f"paired differences as {download('differences.tex', tables)} or {download('differences.csv', tables)}."
     if rows
     else "**No run has finished in this folder yet.** Build the report again when one has."
 )
@@ -107,9 +99,7 @@ for section in plotted:
 # %% tags=["remove-input"]
 compared = []
 for section in tables:
-    # The reference is the first row that has a run to pair.
-    paired = (method for method in section.runs if any(section.differences(method, "accuracy").values()))
-    if reference := next(paired, None):
+    if reference := section.reference:
         compared.append((section, reference))
         display(*(differences_table(section, reference, metric) for metric in section.metrics))
 if not compared:
@@ -121,11 +111,11 @@ for section, reference in compared:
         differences_plot(section, reference)
         plt.show()
 
-# %% [markdown]
+# %% [markdown] tags=["beside-paper"]
 # ## Beside the paper
 #
 # Fonio et al. (2023) report test accuracy on CIFAR-100 and CUB-200-2011. Only the `paper` recipe sets out to
-# reproduce it. The `quick` recipe has another network and another way of training.
+# reproduce it. The others have other networks and other ways of training.
 
 # %% tags=["remove-input"]
 comparable = [section for section in tables if section.paper]
@@ -133,8 +123,6 @@ for section in comparable:
     display(results_table(section, beside_paper=True))
 for dataset in sorted({section.paper for section in comparable}):
     display(paper_table(dataset))
-if not comparable:
-    display(Markdown("No run here was scored on the test images of either, so there is nothing to compare."))
 
 # %% tags=["remove-input"] mystnb={"image": {"alt": "Our accuracy and the paper's against the number of training images per class."}, "figure": {"caption": "Our runs, with the recipe named in the title, and the paper's figures for the same loss and hierarchy (dashed)."}}
 for section in plotted:

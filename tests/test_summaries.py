@@ -63,10 +63,13 @@ def test_a_pretrained_row_says_so_whatever_stands_beside_it(others):
         ({"dataset": "cifar100"}, "cifar100"),
         ({"dataset": "cub200"}, "cub200"),
         ({"dataset": "cub50"}, None),
+        ({"dataset": "cifar100", "loss": "hxe"}, None),
+        ({"dataset": "cifar100", "hierarchy": "frame", "dim": 99}, None),
+        ({"dataset": "cifar100", "shots": 5}, None),
         ({"dataset": "cifar100", "evaluation": "validation"}, None),
     ],
 )
-def test_only_the_papers_test_sets_are_set_beside_it(given, paper):
+def test_only_the_papers_own_cells_are_set_beside_it(given, paper):
     assert sections([row(10, **given)])[0].paper == paper
 
 

@@ -121,8 +121,8 @@ def test_a_sweeps_report_opens_from_disk_without_a_script_error(page, faults, tm
     page.goto(index.as_uri())
     for name in ("cHPS", "full", "weak"):
         expect(page.get_by_label("The names of the rows").get_by_text(name, exact=True)).to_be_visible()
-    for words, name in (("LaTeX", "table.tex"), ("CSV", "table.csv")):
+    for name in ("table.tex", "table.csv", "differences.tex", "differences.csv"):
         with page.expect_download() as download:
-            page.get_by_role("link", name=words).click()
+            page.get_by_role("link", name=name).click()
         assert download.value.path().read_bytes() == (index.parent / name).read_bytes()
     assert faults == []

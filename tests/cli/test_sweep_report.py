@@ -16,6 +16,7 @@ from made_up_results import row, stored
 
 import hproto
 from hproto.cli import sweep_report as report
+from hproto.cli.sweep_report.downloads import differences_csv, differences_latex
 from hproto.losses import LOSSES
 from hproto.prototypes import PLACEMENTS
 from hproto.result_plots import against_shots, differences_plot
@@ -99,6 +100,20 @@ def test_the_csv_has_a_line_a_cell():
     ]
 
 
+def test_the_paired_differences_are_exported_with_their_intervals():
+    single = row(45, 2, dataset="cifar100", shots=30, loss="ce")
+    table = list(csv.DictReader(io.StringIO(differences_csv(sections([*ROWS, single])))))
+    assert {line["reference"] for line in table} == {"cHPS 1/K, full"}
+    assert [line["metric"] for line in table] == 3 * ["accuracy"] + 3 * ["hierarchical_cost"]
+    weak, _, one_pair = ([line[name] for name in list(line)[4:]] for line in table[:3])
+    assert list(map(float, weak)) == pytest.approx([10, 3, 2, -0.484, 4.484], abs=1e-3)
+    assert one_pair == ["30", "1", "4.0", "", ""]
+
+    latex = differences_latex(sections(ROWS))
+    assert r"CE & \textbf{+8.00} {\scriptsize {[}+3.03 to +12.97{]} (3)}" in latex
+    assert re.findall(r"\\label\{(.+)\}", latex) == ["tab:differences-1", "tab:differences-2"]
+
+
 def test_users_names_stay_text(tmp_path):
     (section,) = sections(stored(tmp_path, ODD_ROWS))
     page = parsed(results_table(section))
@@ -157,7 +172,9 @@ def test_the_names_of_the_rows_are_explained():
     assert explained([row(50, 1, hierarchy="weak"), row(50, 1, loss="ce")]) == ["cHPS", "CE", "weak"]
     # The paper's own table is shown beside these.
     assert explained(ROWS) == ["cHPS", "HPS", "HBL", "CE", "full", "weak", "uniform"]
-    every = [row(50, 1, loss=name) for name in LOSSES] + [row(50, 1, hierarchy=name, dim=9) for name in PLACEMENTS]
+    every = [row(50, 1, loss=name) for name in LOSSES] + [
+        row(50, 1, hierarchy=name, dim=9) for name in PLACEMENTS
+    ]
     assert explained(every) == [*(entry.label for entry in LOSSES.values()), *PLACEMENTS]
 
 
@@ -192,11 +209,16 @@ def test_the_report_of_an_unfinished_sweep(tmp_path):
     assert "Finished runs: 13." in page.text and ODD in page.text
     assert ["CE", f"{record['metrics']['accuracy']:.2f} (1)"] in lines(page)
     assert ["CE", "+8.00 [+3.03 to +12.97] (3)"] in lines(page) and "paper 16.84" in page.text
+    assert (
+        "The best row is “CE” at 10 images per class, but no lead is clear."
+        in page.find(class_="opening").text
+    )
+    assert page.find("section", id="beside-the-paper")
     # Accuracy for three tables, cost and differences for two each, and one beside the paper.
     assert len(page.article("img")) == len(page("figcaption")) == 8
     assert all(" " in image["alt"] for image in page.article("img"))
     fetched = [tag["src"] for tag in page(src=True)] + [tag["href"] for tag in page("link", rel="stylesheet")]
-    for address in [*fetched, "table.tex", "table.csv"]:
+    for address in [*fetched, "table.tex", "table.csv", "differences.tex", "differences.csv"]:
         assert (index.parent / address.partition("?")[0]).is_file(), address
     assert "thebe" not in html and "The names of the rows" in page.text
     assert not page(class_="stream") and not re.search(rf"hproto-report-|{re.escape(sys.prefix)}", html)

@@ -7,15 +7,15 @@ import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import jupytext
 import yaml
 
 from hproto._support.bundled import notebook_source
-from hproto.result_tables import csv_export, latex_export
+from hproto.cli.sweep_report.downloads import EXPORTS
 from hproto.results import add_rows, folder_rows, read_rows, table_rows
-from hproto.summaries import sections
+from hproto.summaries import Section, sections
 
 REPORT = "report"
-EXPORTS = {"table.tex": latex_export, "table.csv": csv_export}
 JUPYTER_BOOK = "from jupyter_book.cli.main import main; main()"
 LINES_OF_LOG_SHOWN = 12
 CONFIG = {
@@ -40,9 +40,20 @@ CONFIG = {
 }
 
 
+def _write_notebook(file: Path, tables: list[Section]) -> None:
+    """Copy the report notebook, without its heading on the paper if no table has a cell of the paper's."""
+    notebook = jupytext.read(notebook_source("report"))
+    if not any(section.paper for section in tables):
+        notebook.cells = [
+            cell for cell in notebook.cells if "beside-paper" not in cell.metadata.get("tags", ())
+        ]
+    jupytext.write(notebook, file, fmt="py:percent")
+
+
 def _render(book: Path) -> Path:
     """Run the report notebook on the table in ``book``, and return the folder of HTML."""
-    shutil.copyfile(notebook_source("report"), book / "index.py")
+    # Jupyter Book adds the styles and scripts in _static to the page.
+    shutil.copytree(Path(__file__).with_name("static"), book / "_static")
     (book / "_config.yml").write_text(yaml.safe_dump(CONFIG), encoding="utf-8")
     (book / "_toc.yml").write_text("format: jb-book\nroot: index\n", encoding="utf-8")
     # A kernel named python3 that the user installed elsewhere may lack hproto.
@@ -77,6 +88,7 @@ def build_report(folder: Path) -> Path:
         book = Path(temporary)
         add_rows(book, rows)
         tables = sections(read_rows(book))
+        _write_notebook(book / "index.py", tables)
         pages = _render(book)
         for name, export in EXPORTS.items():
             (pages / name).write_text(export(tables), encoding="utf-8")
