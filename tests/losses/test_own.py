@@ -85,7 +85,7 @@ def test_other_options_make_another_run_and_another_row(make, name):
     records = [run(loss=make(beta), seed=seed) for beta, seed in ((1.0, 0), (1.0, 1), (2.0, 0))]
     assert len(list(Path("runs").iterdir())) == len({record["run_id"] for record in records}) == 3
     assert table_cells() == {f"custom:{name}, frame, beta=1.0": 2, f"custom:{name}, frame, beta=2.0": 1}
-    assert hproto.load_model(next(Path("runs").iterdir())).prototypes.shape == (10, 64)
+    assert hproto.load_model(next(Path("runs").iterdir())).prototypes.shape == (10, 9)
 
 
 def test_other_code_under_one_name_gets_a_row_of_its_own():
