@@ -37,6 +37,7 @@ sphinx:
       - sphinxcontrib.bibtex
       - sphinx_jupyterbook_latex
       - sphinx_multitoc_numbering
+      - book.extensions.defaults
       - book.extensions.downloads
       - book.extensions.execution
       - book.extensions.search
