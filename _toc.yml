@@ -24,10 +24,12 @@ parts:
       - file: book/instructors.md
   - caption: Manual
     chapters:
+      - file: book/manual/commands.md
       - file: book/manual/fit.md
       - file: book/manual/review.md
       - file: book/manual/probe.md
       - file: book/manual/parameters.md
+      - file: book/manual/recipes.md
       - file: book/manual/data.md
       - file: book/manual/labels.md
       - file: book/manual/taxonomies.md
