@@ -40,6 +40,7 @@ sphinx:
       - book.extensions.defaults
       - book.extensions.downloads
       - book.extensions.execution
+      - book.extensions.runs
       - book.extensions.search
     nb_custom_formats:
       .py: [book.extensions.pages.read_page, {}]

@@ -42,5 +42,6 @@ parts:
     chapters:
       - file: notebooks/experiment.py
         title: A run's lab report
+      - file: book/stored_runs.md
       - file: book/api.md
       - file: book/bibliography.md

@@ -155,7 +155,7 @@ def frame(options: argparse.Namespace, scratch: Path) -> None:
     place = partial(learn_prototypes, many_species(), "frame", 64)
     times = [seconds(place) for _ in range(options.rounds)]
     peak = peak_gigabytes(
-        "import hproto, benchmarks.trees as t; hproto.learn_prototypes(t.many_species(), 'frame')"
+        "import hproto, benchmarks.trees as t; hproto.learn_prototypes(t.many_species(), 'frame', 64)"
     )
     print(f"frame: {median(times):.1f} s ({min(times):.1f} to {max(times):.1f}); peak {peak:.2f} GB")
 

@@ -71,7 +71,7 @@ plt.show()
 # %% [markdown]
 # ## The figures
 #
-# [The two recipes](../book/manual/parameters.md#strong-and-ensemble) put fixed filters, called *stems*, in
+# [The two recipes](../book/manual/recipes.md#strong-and-ensemble) put fixed filters, called *stems*, in
 # place of the first layers of `quick`'s network, since a thousand images are too few to learn those well. We
 # ran each with two losses. One is the paper's pruned loss with `frame` prototypes, which have a closed form.
 # The other is hierarchical cross-entropy, or HXE, which uses the tree without prototypes.
@@ -144,9 +144,9 @@ assert record.mean(HXE | ENSEMBLE, 10) - theirs > 0.8 * (ten["ensemble"] - their
 
 # %% [markdown]
 # **`frame` prototypes make fewer mistakes, but not milder ones.** Their cost is lower because they are right
-# more often, and their five best guesses lie closer to the truth. **HXE wins at the top of the tree**, which its
-# loss weighs most: as one network, it tells living things from others a little better, and its mistakes are
-# slightly nearer. In the ensemble, those two differences are no longer clear.
+# more often, and their five best guesses lie closer to the truth. **HXE wins at the top of the tree**, which
+# its loss weighs most: as one network, it tells living things from others a little better, and its mistakes
+# are slightly milder. In the ensemble, those two differences are no longer clear.
 
 # %% tags=["remove-input"]
 against_time(studies, "hierarchical_cost")
@@ -317,7 +317,7 @@ quote(squeezed=exact - squeezed)
 #
 # We tried each change to the network with `frame` and with HXE, so each had the same number of trials. The
 # study `tuning` holds about two thirds of them. `frame` is ahead with all {glue:text}`trials` changes there,
-# and both losses do best with the same network. But [`quick`](../book/manual/parameters.md#quick),
+# and both losses do best with the same network. But [`quick`](../book/manual/recipes.md#quick),
 # the stems and `frame` were first chosen mostly with prototypes, which favours them.
 #
 # The ensemble's members were picked by averaging the trials' saved scores. `benchmarks/trials.py` makes

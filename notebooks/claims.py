@@ -315,7 +315,7 @@ plot_by_size(leads, "accuracy minus that of cross-entropy (points)")
 
 # %% [markdown]
 # The two were not treated quite alike. Cross-entropy has label smoothing, while the prototype losses keep the
-# paper's form, and the recipe was [tuned](../book/manual/parameters.md#quick) mostly on the pruned loss. No
+# paper's form, and the recipe was [tuned](../book/manual/recipes.md#quick) mostly on the pruned loss. No
 # run of ours measures which way that tilts the comparison.
 #
 # **On hierarchical cost the tree wins.** Every row with full or weak prototypes is clearly ahead of

@@ -385,7 +385,7 @@ Table("The probe's accuracy by network (%)", ["Network", "Groceries", "Birds"], 
 # %% [markdown]
 # Even the ResNet-18 is far ahead of training from scratch. The study `book/results/pretrained` shows that
 # on the birds, with the paper's loss and cross-entropy, and also
-# [fine-tunes](../book/manual/parameters.md#pretrained-backbones) the network.
+# [fine-tunes](../book/manual/recipes.md#pretrained-backbones) the network.
 
 # %% tags=["hide-input"]
 birds = studies["pretrained"]
@@ -401,4 +401,4 @@ result_tables.results_table(birds.sections[0], "accuracy")
 # - Use `answer` where a wrong class costs more than a vague one.
 # - [`hproto export`](../book/manual/fit.md#hproto-export) takes the model to ONNX Runtime.
 # - To use the prototypes in a training loop of your own, see
-#   [`hproto prototypes`](../book/manual/sweeps.md#hproto-prototypes) and the [losses](../book/api.md#losses).
+#   [`hproto prototypes`](../book/manual/commands.md#hproto-prototypes) and the [losses](../book/api.md#losses).

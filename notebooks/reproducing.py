@@ -229,7 +229,7 @@ quote(
 # - **HPS and HBL** keep their own optimisers and schedules, but share the network and the batch size of the
 #   other rows. The paper ran them in their original setting, which may include those too.
 # - **The last epoch** is the one reported, so the test images choose nothing.
-# - **The optimisers and schedules** are in [the manual](../book/manual/parameters.md#paper), beside those of
+# - **The optimisers and schedules** are in [the manual](../book/manual/recipes.md#paper), beside those of
 #   `quick`, which is no reading of the paper at all.
 #
 # ### The trees

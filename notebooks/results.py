@@ -125,7 +125,7 @@ quote(luck=luck)
 # ## A cheaper recipe: `quick`
 #
 # The losses, the prototypes and the test images stay as they were. The network is smaller, the schedule
-# shorter, and the [optimiser and augmentation](../book/manual/parameters.md#quick) newer. A run takes
+# shorter, and the [optimiser and augmentation](../book/manual/recipes.md#quick) newer. A run takes
 # minutes, so here is the whole table, with five seeds in each cell. It has three advantages over the paper's
 # training. Its augmentation was searched on CIFAR-10, it averages the scores of a test image and its mirror
 # image, and we tuned it on labelled images from outside the draw, though never on the test images.
@@ -222,8 +222,8 @@ results_table(quick.sections[0], "hierarchical_cost")
 #
 # **On birds the pruned loss beats untuned cross-entropy, even without the tree.** This study uses the
 # first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a quarter
-# of the classes, its figures cannot be compared with the paper's Table 2. Cross-entropy has `quick`'s learning
-# rate, which was chosen on CIFAR-100, so part of its loss may be a want of tuning.
+# of the classes, its figures cannot be compared with the paper's Table 2. Cross-entropy has `quick`'s
+# learning rate, which was chosen on CIFAR-100, so part of its loss may be a want of tuning.
 
 # %% tags=["remove-cell"]
 lead = birds.at(10).difference(PROPOSAL, CROSS_ENTROPY)

@@ -26,7 +26,7 @@ A grid is a YAML file of the experiment notebook's parameters. Its lists are cro
   seed: [0, 1, 2]
 
 Finished runs are skipped, so the same command goes on after any interruption."""
-REPORT_HELP = "The tables are also written as DIR/report/table.tex and DIR/report/table.csv."
+REPORT_HELP = "DIR/report/ also gets table.tex, table.csv, differences.tex and differences.csv."
 PROTOTYPES_HELP = """\
 The file has a header, and then a row per class: name, x0, x1, ... Each row is a unit vector.
 
@@ -89,7 +89,8 @@ def _prototypes(given: argparse.Namespace) -> int:
         file.write(to_csv(table).encode())
     separation = uniform_loss(prototypes)
     distortion = distortion_loss(prototypes, cost, given.distance)
-    print(f"{len(table):,} {settings.hierarchy} prototypes in {settings.dim} dimensions are in {given.out}")
+    count, dim = prototypes.shape
+    print(f"{count:,} {settings.hierarchy} prototypes in {dim} dimensions are in {given.out}")
     print(f"separation {separation:.4f} (Eq. 1: mean cosine to the nearest prototype; lower is wider)")
     print(f"distortion {distortion:.4f} (Eq. 2: 0 copies the tree's distances)")
     return 0
@@ -125,7 +126,7 @@ def _parser() -> argparse.ArgumentParser:
     add("taxonomy", metavar="TAXONOMY", help="cifar100, cub200, cub200-corrected, digits, or a file")
     add("--levels", metavar="TEXT", help=LEVELS_HELP)
     add("--hierarchy", default="weak", help="full, weak (default), uniform or frame")
-    add("--dim", help="the number of coordinates (default: 64)")
+    add("--dim", help="the number of coordinates (default: 64, or the classes less one for frame)")
     add("--seed", help="fixes the random start (default: 0)")
     add("--weakening", help="how far weak goes from full (0) to uniform (1)")
     add("--distance", type=str.lower, choices=("cosine", "euclidean"), default="cosine", help="in Eq. 2")

@@ -9,7 +9,6 @@ from hproto.studies import RESULTS
 
 README = (Path(__file__).parents[2] / "README.md").read_text(encoding="utf-8")
 SECTION = README.partition("## Results")[2].partition("\n## ")[0]
-COLUMNS = ["chps 1/K full", "chps 1/K weak", "ce"]
 
 
 def stored_runs(study):
@@ -19,28 +18,22 @@ def stored_runs(study):
 
 
 def test_the_results_are_the_means_of_the_stored_runs():
-    faithful, quick = (stored_runs(study).groupby(["shots", "row"]) for study in ("table1-paper", "table1"))
-    assert set(faithful.size()[10][COLUMNS]) == {1} and set(quick.size()) == {5}
-    accuracy, cost = quick["accuracy"].mean(), quick["hierarchical_cost"].mean()
-    record = stored_runs("record").groupby(["shots", "row", "recipe"])["accuracy"]
-    assert set(record.size()[10]) == {5}
-    rivals = stored_runs("baselines").groupby(["row", "shots"])["accuracy"].mean()
-    longer = stored_runs("long").query("epochs == 160").groupby("row")["accuracy"]
-    assert set(longer.size()) == {3}
+    faithful, quick, record, controls = (
+        stored_runs(study).query("shots == 10").groupby(["recipe", "row"])
+        for study in ("table1-paper", "table1", "record", "controls")
+    )
+    method, frame = "chps 1/K full", "chps 1/K frame"
+    assert faithful.size()["paper", method] == 1 and record.size()["ensemble", frame] == 5
+    strong, severity = controls["accuracy"].mean()["strong"], quick["mistake_severity"].mean()["quick"]
     expected = [
-        *record.mean()[10, "chps 1/K frame"][["ensemble", "strong"]],
+        faithful["accuracy"].mean()["paper", method],
+        16.84,  # the paper's Table 1
+        record["accuracy"].mean()["ensemble", frame],
         35.02,  # Reinders et al. 2022
-        *(16.84, 16.46, 13.95),  # the paper's Table 1
-        *faithful["accuracy"].mean()[10][COLUMNS],
-        *accuracy[10][COLUMNS],
-        *accuracy[30][COLUMNS],
-        *longer.mean()[COLUMNS],
-        *cost[10][["chps 1/K full", "ce"]],
-        *accuracy[30][["ce", "chps 1/K uniform"]] - accuracy[30, "chps 1/K full"],
-        *(rivals["hxe", shots] - accuracy[shots, "chps 1/K full"] for shots in (10, 30)),
-        *rivals["chps 1/K frame"] - rivals["hxe"],
+        strong[frame] - strong["chps 1/K uniform"],
     ]
-    assert re.findall(r"\d+\.\d+", SECTION) == [f"{figure:.2f}" for figure in expected]
+    assert re.findall(r"\d+\.\d+", SECTION) == [f"{figure:.1f}" for figure in expected]
+    assert f"lie {1 - severity[method] / severity['ce']:.0%}" in SECTION
 
 
 def test_the_probes_figures_are_the_means_of_the_stored_runs():

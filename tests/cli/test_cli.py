@@ -43,6 +43,11 @@ def test_uniform_prototypes_of_four_classes_are_a_tetrahedron(command):
     assert distortion == pytest.approx(1 / 9, abs=0.02)
 
 
+def test_frame_prototypes_have_their_exact_dimension_by_default(command):
+    status, output, _ = command("prototypes", "digits", "--hierarchy", "frame", "--out", "p.csv")
+    assert status == 0 and "10 frame prototypes in 9 dimensions" in output
+
+
 def test_prototypes_are_the_librarys_and_weak_by_default(command):
     points, *_ = prototypes(command, "--seed", "3")
     cost = hproto.Taxonomy.load("tree.csv").cost_matrix()
