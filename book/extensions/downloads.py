@@ -1,11 +1,11 @@
-"""A Sphinx extension that offers each ``.py`` page as an executed ``.ipynb`` too, and says what both need."""
+"""A Sphinx extension that offers each ``.py`` page as one plain notebook, in ``.ipynb`` and in ``.py``."""
 
 import json
 import re
-import textwrap
 from pathlib import Path
 from typing import Any
 
+import jupytext
 import nbformat
 from nbformat.v4 import new_markdown_cell
 from sphinx.application import Sphinx
@@ -14,7 +14,8 @@ from book.extensions.plain import ROOT, plain_notebook
 
 CLONE_IMPORT = re.compile(r"^\s*(?:from|import) (?:book|benchmarks|tests)\b", re.MULTILINE)
 CLONE_COMMAND = re.compile(r"(?<![\w./(])(?:notebooks|book)/|`make \w")
-FIRST_CELL = re.compile(r"^(?=# %%)", re.MULTILINE)
+# What a downloaded script keeps. The rest describes the book's own execution, or its page.
+SCRIPT_METADATA = {"notebook_metadata_filter": "kernelspec,-all", "cell_metadata_filter": "tags,jupyter,-all"}
 
 
 def requirement(source: str) -> str:
@@ -48,8 +49,15 @@ def add_notebook(app: Sphinx, page: str, template: str, context: dict[str, Any],
     context["ipynb_source"] = f"{page}.ipynb"
 
 
+def write_script(source: Path, target: Path) -> None:
+    """Write the cells of the notebook ``source`` in the ``py:percent`` format."""
+    notebook = nbformat.read(source, as_version=4)
+    notebook.metadata["jupytext"] = dict(SCRIPT_METADATA)
+    target.write_text(jupytext.writes(notebook, fmt="py:percent"), encoding="utf-8")
+
+
 def finish_downloads(app: Sphinx, error: Exception | None) -> None:
-    """Head each ``.py`` with what it needs, and give every download a script for ``_static/downloads.js``."""
+    """Replace each ``.py`` by its plain notebook, and give every download a script for ``downloads.js``."""
     if error or app.builder.name != "html":
         return
     for page in app.env.found_docs:
@@ -57,9 +65,7 @@ def finish_downloads(app: Sphinx, error: Exception | None) -> None:
         copy = Path(app.outdir, "_sources", page + source.suffix)
         files = [copy]
         if source.suffix == ".py":
-            text = source.read_text(encoding="utf-8")
-            note = textwrap.indent(requirement(text), "# ")
-            copy.write_text(FIRST_CELL.sub(f"# %% [markdown]\n{note}\n\n", text, count=1), encoding="utf-8")
+            write_script(copy.with_suffix(".ipynb"), copy)
             files.append(copy.with_suffix(".ipynb"))
         for file in files:
             arguments = ", ".join(map(json.dumps, (file.name, file.read_bytes().decode())))
