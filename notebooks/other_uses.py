@@ -273,6 +273,7 @@ right.set(xlabel="confidence", ylabel="answers (%)", title="over all the images"
 plt.show()
 
 # %% [markdown] tags=["caption"]
+# (play-answers)=
 # As the confidence rises, an answer climbs from a digit to its shape, to its stroke, and at last to the root.
 # <!-- alt: On the left, three staircases rise from digit to empty. On the right, the share of answers that
 # are not wrong rises towards 100 percent while the share that name a digit falls. -->

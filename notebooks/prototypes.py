@@ -333,6 +333,7 @@ axes.legend()
 plt.show()
 
 # %% [markdown] tags=["caption"]
+# (play-weakening)=
 # CIFAR-100's prototypes from full to uniform, and the test results of networks trained on them with 10 images
 # per class (means of three seeds, under the quick recipe).
 # <!-- alt: Five cosine matrices whose blocks fade. Accuracy rises and then falls along the path, and

@@ -139,12 +139,12 @@ pd.DataFrame({f"γ = {g}": score_gradient(g) for g in (0, 0.25)}, index=names).r
 # the trout and the bus, which were never serious rivals. With pruning all of it comes from the dog, whose
 # push grows from 0.42 to 0.53. In both columns the pushes add up to the pull.
 #
-# Here is the same with eight classes, placed on a circle by their tree. The image shows a tiger.
+# Here is the same with eight classes. We have placed them by hand, so that classes which are closer in
+# CIFAR-100's tree are always closer on the circle. The image shows a tiger.
 
 # %% tags=["hide-input"]
-eight = ["tiger", "wolf", "trout", "shark", "bus", "train", "maple_tree", "oak_tree"]
-ring = hproto.learn_prototypes(hproto.Taxonomy.load("cifar100").select(eight).cost_matrix(), "full", dim=2)
-eight = [name.removesuffix("_tree") for name in eight]
+eight = ["tiger", "wolf", "trout", "shark", "maple", "oak", "bus", "train"]
+ring = on_circle(55, 40, 23, 8, -41, -56, 187, 172)
 near_miss = torch.lerp(ring[0], ring[1], 0.7)
 p = hproto.cosines(near_miss[None], ring)[0].softmax(dim=0)
 q = p * ((p > 1 / 8) | (torch.arange(8) == 0))
@@ -160,6 +160,7 @@ middle.axvline(1 / 8, color="black", linestyle="--")
 plt.show()
 
 # %% [markdown] tags=["caption"]
+# (play-pruning)=
 # Eq. 3 for one image. The true class pulls (blue), the wrong classes that are likelier than γ push (orange),
 # and the others are pruned (grey).
 # <!-- alt: Eight prototypes on a circle, with an embedding between the tiger and the wolf. Bars show that

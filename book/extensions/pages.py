@@ -5,6 +5,7 @@ A chapter is written to read well in plain Jupyter. Cell tags mark what the book
 - ``exercise``: a Markdown cell that starts ``**Exercise 1.2 (Title).**``, and any code cell to fill in.
 - ``solution``: a Markdown cell that starts ``**Solution.**``, and any cells after it. They fold away.
 - ``caption``: a Markdown cell under a figure, with its alt text in a comment, ``<!-- alt: ... -->``.
+  A first line ``(label)=`` names the figure, for ``{ref}``.
 - ``book-only``: a cell that downloaded notebooks and students' copies leave out.
 """
 
@@ -18,7 +19,9 @@ from nbformat.v4 import new_markdown_cell
 BOOK_ONLY = "book-only"
 EXERCISE = re.compile(r"\*\*Exercise (\d+\.\d+) \((.+?)\)\.\*\*\s*")
 SOLUTION = re.compile(r"\*\*Solution\.\*\*\s*")
-CAPTION = re.compile(r"(.+?)\s*<!-- alt: (.+?)\s*-->", re.DOTALL)
+CAPTION = re.compile(
+    r"(?:\((?P<label>[\w-]+)\)=\n)?(?P<caption>.+?)\s*<!-- alt: (?P<alt>.+?)\s*-->", re.DOTALL
+)
 
 
 def tags(cell: NotebookNode) -> list[str]:
@@ -50,8 +53,10 @@ def read_page(text: str) -> NotebookNode:
     for figure, cell in pairwise(notebook.cells):
         if "caption" in tags(cell):
             found = _opening(CAPTION, cell, "Caption. <!-- alt: Description. -->")
-            caption, alt = (" ".join(part.split()) for part in found.groups())
+            caption, alt = (" ".join(part.split()) for part in found.group("caption", "alt"))
             figure.metadata["mystnb"] = {"figure": {"caption": caption}, "image": {"alt": alt}}
+            if found["label"]:
+                figure.metadata["mystnb"]["figure"]["name"] = found["label"]
             _tag(cell, "remove-cell")
 
     cells: list[NotebookNode] = []

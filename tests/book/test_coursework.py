@@ -45,7 +45,7 @@ def test_a_copy_has_all_the_code_but_the_solutions(pair):
 
 def test_a_copy_has_no_myst_and_no_dead_link(pair, handout):
     text = "\n".join(cell.source for cell in pair[1].cells if cell.cell_type == "markdown")
-    assert not re.findall(r"\{[a-z:]+\}`|```\{|^:::", text, re.MULTILINE)
+    assert not re.findall(r"\{[a-z:]+\}`|```\{|^:::|^\(.+\)=$", text, re.MULTILINE)
     for target in re.findall(r"\]\((?!https:)(.+?)\)", text):
         assert (handout / target).is_file()
 
@@ -145,6 +145,13 @@ def test_a_caption_cell_goes_to_the_figure_above_it():
     ).cells
     assert figure.metadata["mystnb"] == {"figure": {"caption": "A b."}, "image": {"alt": "C."}}
     assert "remove-cell" in tags(caption)
+
+
+def test_a_label_above_a_caption_names_the_figure():
+    figure, _ = read_page(
+        '# %%\nplot()\n\n# %% [markdown] tags=["caption"]\n# (play-it)=\n# A. <!-- alt: B. -->\n'
+    ).cells
+    assert figure.metadata["mystnb"]["figure"] == {"caption": "A.", "name": "play-it"}
 
 
 @pytest.mark.parametrize("tag", ["caption", "exercise", "solution"])

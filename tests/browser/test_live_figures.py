@@ -2,6 +2,7 @@
 
 import json
 import math
+import posixpath
 from urllib.request import urlopen
 
 import pytest
@@ -10,6 +11,7 @@ from bs4 import BeautifulSoup
 from matplotlib import colormaps
 from matplotlib.image import imread
 from playwright.sync_api import expect
+from sphinx.util.inventory import InventoryFile
 
 import hproto
 from hproto.course import on_circle
@@ -110,6 +112,47 @@ def test_the_loss_and_its_forces_are_those_of_hproto(page, html, angle, multiple
     assert values["rivals"] == figure.locator("svg g.pushes").count() == rivals
 
 
+def test_classes_that_are_closer_in_the_tree_are_closer_on_the_circle(html):
+    data, tree = data_of(html, "pruning"), hproto.Taxonomy.load("cifar100")
+    names = [name.removesuffix("_tree") for name in tree.classes]
+    labels = [names.index(name) for name in data["names"]]
+    cost, prototypes = tree.cost_matrix()[labels][:, labels], torch.tensor(data["prototypes"])
+    for costs, distances in zip(cost, torch.cdist(prototypes, prototypes), strict=True):
+        assert (distances[:, None] < distances)[costs[:, None] < costs].all()
+
+
+def test_the_threshold_does_what_the_text_says(page):
+    figure = opened(page, "pruning")
+    expect(figure.locator("tr.pushes th")).to_have_text(["wolf", "trout", "shark"])
+    figure.get_by_label("Threshold γ").fill("3")
+    for angle in range(0, 360, 20):
+        figure.get_by_label("Embedding", exact=True).fill(str(angle))
+        assert shown(figure)["rivals"] == "0"
+
+
+@pytest.mark.parametrize("size", [PHONE, {"width": 1280, "height": 720}], ids=["phone", "laptop"])
+@pytest.mark.parametrize("name", PAGES)
+def test_a_link_to_a_figure_lands_with_it_on_screen(page, name, size):
+    page.set_viewport_size(size)
+    # Not every browser holds its place while the text above grows.
+    page.add_init_script(
+        "addEventListener('DOMContentLoaded', () => document.body.style.overflowAnchor = 'none')"
+    )
+    page.goto(f"notebooks/{PAGES[name]}.html#play-{name}")
+    expect(page.locator("article .math:not(:has(mjx-container))")).to_have_count(0)
+    page.evaluate("document.fonts.ready")
+    figure = page.locator(f"#play-{name} > .live")
+    expect(figure.locator("input[type=range]").first).to_be_in_viewport()
+    assert 48 <= figure.bounding_box()["y"] < 100
+
+
+@pytest.mark.parametrize("name", PAGES)
+def test_other_pages_can_refer_to_a_figure_by_its_label(html, name):
+    with (html / "objects.inv").open("rb") as file:
+        labels = InventoryFile.load(file, "", posixpath.join)["std:label"]
+    assert labels[f"play-{name}"][2] == f"notebooks/{PAGES[name]}.html#play-{name}"
+
+
 def test_the_embedding_follows_the_mouse_and_the_arrow_keys(page):
     figure = opened(page, "pruning")
     circle, direction = figure.locator("svg"), figure.get_by_label("Embedding", exact=True)
@@ -178,7 +221,7 @@ def test_a_figure_moves_by_keyboard_and_prints_as_its_still_picture(page, root, 
 @pytest.mark.parametrize("name", PAGES)
 def test_a_download_has_the_still_picture_and_none_of_the_data(html, name):
     text = (html / "_sources" / "notebooks" / f"{PAGES[name]}.ipynb").read_text("utf-8")
-    assert "image/png" in text and "data-live" not in text
+    assert "image/png" in text and "data-live" not in text and f"(play-{name})=" not in text
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
