@@ -98,7 +98,11 @@ def draw_circle(
         axes.text(1.13 * x, 1.17 * y, plain(name), ha=side, va="center")
     x, y = embedding.tolist()
     axes.arrow(0, 0, x, y, width=0.025, length_includes_head=True, color=PALETTE[3], zorder=3)
-    axes.text(x / 2, y / 2 - 0.2, "$f$", fontsize=13)
+    # The arrow's name goes on the side where fewer prototypes lie.
+    left = normalize(torch.tensor([-y, x]), dim=0)
+    aside = -0.16 * left if prototypes.mean(dim=0) @ left > 0 else 0.16 * left
+    across, up = (embedding / 2 + aside).tolist()
+    axes.text(across, up, "$f$", fontsize=13, ha="center", va="center")
     return axes
 
 
