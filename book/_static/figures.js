@@ -1,4 +1,4 @@
-// A tap or Enter opens a figure at its full size, to be scrolled. Another tap or Escape closes it.
+// A tap or Enter opens a figure at its full size, to be scrolled. Another tap, Escape or Back closes it.
 
 document.addEventListener("DOMContentLoaded", () => {
   const dialog = document.body.appendChild(document.createElement("dialog"));
@@ -7,6 +7,9 @@ document.addEventListener("DOMContentLoaded", () => {
   dialog.addEventListener("click", () => dialog.close());
   // Sphinx takes Escape for itself, and the dialog would stay open.
   dialog.addEventListener("keydown", (event) => event.stopPropagation());
+  // An open figure has an entry in the history, which closing it takes away.
+  dialog.addEventListener("close", () => history.state?.figure !== undefined && history.back());
+  const images = document.querySelectorAll(".bd-article figure > img");
 
   function enlarge(image) {
     const close = Object.assign(document.createElement("button"), { textContent: "Close" });
@@ -16,10 +19,21 @@ document.addEventListener("DOMContentLoaded", () => {
     dialog.showModal();
   }
 
-  for (const image of document.querySelectorAll(".bd-article figure > img")) {
+  function followHistory() {
+    const image = images[history.state?.figure];
+    if (image) enlarge(image);
+    else dialog.close();
+  }
+
+  for (const [figure, image] of images.entries()) {
     const button = Object.assign(document.createElement("button"), { className: "enlarge", title: "Enlarge" });
     image.replaceWith(button);
     button.append(image);
-    button.addEventListener("click", () => enlarge(image));
+    button.addEventListener("click", () => {
+      history.pushState({ figure }, "");
+      enlarge(image);
+    });
   }
+  addEventListener("popstate", followHistory);
+  followHistory();
 });

@@ -1,21 +1,21 @@
 """The built book as a reader meets it. ``make test-book`` builds it and runs these."""
 
 import re
+from collections import Counter
 from functools import cache
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import jupytext
 import nbformat
+import papermill
 import pytest
-import yaml
+from book_pages import SOURCES, TOC, address
 from bs4 import BeautifulSoup
 from playwright.sync_api import expect
 
+from book.extensions.pages import BOOK_ONLY, tags
 from book.extensions.plain import ROOT
 
-TOC = yaml.safe_load((ROOT / "_toc.yml").read_bytes())
-SOURCES = [TOC["root"], *(chapter["file"] for part in TOC["parts"] for chapter in part["chapters"])]
 PHONE = {"width": 360, "height": 740}
 # Each formula with a part that lies past an edge, once the boxes around it are scrolled as far as they go.
 CUT_OFF_MATH = """() => [...document.querySelectorAll("article mjx-math")].filter((math) => {
@@ -35,8 +35,12 @@ RAW_MYST = r"\{[a-z][a-z:-]*\}`|```\{"
 expect.set_options(timeout=30_000)
 
 
-def address(source):
-    return Path(source).with_suffix(".html").as_posix()
+def contents(cells):
+    return [(cell.cell_type, cell.source, tags(cell)) for cell in cells]
+
+
+def code(cells):
+    return [cell.source for cell in cells if cell.cell_type == "code"]
 
 
 @cache
@@ -111,19 +115,38 @@ def test_no_stray_output_or_local_path(html, source):
 
 
 @pytest.mark.parametrize("source", [source for source in SOURCES if source.endswith(".py")])
-def test_a_chapter_downloads_as_a_notebook_and_as_a_script(html, source):
+def test_a_chapter_downloads_as_one_notebook_in_two_formats(html, source):
     file = html / address(source)
     offered = [file.parent / link["href"] for link in parsed(file).select(".dropdown-download-buttons a")]
     downloads = {download.suffix: download for download in offered}
-    note, *cells = jupytext.read(downloads[".py"]).cells
-    assert [cell.source for cell in cells] == [cell.source for cell in jupytext.read(ROOT / source).cells]
-    notebook = nbformat.read(downloads[".ipynb"], as_version=4)
-    assert notebook.cells[0].source == note.source and re.search("pip install|needs a clone", note.source)
+    script, notebook = jupytext.read(downloads[".py"]), nbformat.read(downloads[".ipynb"], as_version=4)
+    assert contents(script.cells) == contents(notebook.cells)
+    assert script.metadata.kernelspec == notebook.metadata.kernelspec
+    original = [cell for cell in jupytext.read(ROOT / source).cells if BOOK_ONLY not in tags(cell)]
+    assert code(script.cells) == code(original)
+    assert re.search("pip install|needs a clone", notebook.cells[0].source)
     nbformat.validate(notebook)
     assert any(cell.get("outputs") for cell in notebook.cells)
     assert not any(
         re.search(RAW_MYST, cell.source) for cell in notebook.cells if cell.cell_type == "markdown"
     )
+
+
+def test_a_downloaded_script_runs_with_the_value_that_its_text_suggests(html, tmp_path):
+    notebook = jupytext.read(html / "_sources" / "notebooks" / "other_uses.py")
+    assert any(r"try a $\beta$ of 20" in cell.source for cell in notebook.cells)
+    nbformat.write(notebook, tmp_path / "saved.ipynb")
+    done = papermill.execute_notebook(
+        tmp_path / "saved.ipynb", None, {"beta": 20}, cwd=tmp_path, progress_bar=False
+    )
+    last = [cell for cell in done.cells if cell.cell_type == "code"][-1]
+    assert "answer_depth passes" in str(last.outputs)
+
+
+@pytest.mark.parametrize("source", SOURCES)
+def test_no_two_parts_of_a_page_share_an_id(html, source):
+    ids = Counter(part["id"] for part in parsed(html / address(source)).select("article [id]"))
+    assert [name for name, count in ids.items() if count > 1] == []
 
 
 def test_the_front_door_leads_to_a_sidebar_with_every_page(page, site):

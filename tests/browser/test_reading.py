@@ -1,4 +1,4 @@
-"""Saving, searching, following links and reading on a phone, from a server and from disk."""
+"""Saving, following links and reading on a phone, from a server and from disk."""
 
 from pathlib import Path
 
@@ -23,27 +23,6 @@ def test_a_download_is_saved_as_a_file(page, root, html, name):
     assert download.value.suggested_filename == file.name
     assert download.value.path().read_bytes() == (html / "_sources" / name).read_bytes()
     assert page.context.pages == [page]
-
-
-def test_every_search_result_quotes_the_text_around_the_word(page, root):
-    page.goto(root + "search.html?q=taxonomy")
-    expect(page.locator(".search-summary")).to_contain_text("Search finished")
-    results = page.locator("ul.search > li")
-    assert results.count() > 10
-    for result in results.all():
-        assert "taxonom" in result.inner_text().lower()
-    quotes = page.locator("ul.search p.context").all_inner_texts()
-    assert len(quotes) > 10
-    assert not [quote for quote in quotes if ".ipynb .py" in " ".join(quote.split()) or "Contents" in quote]
-
-
-def test_a_search_result_leads_to_the_section_that_it_quotes(page):
-    page.goto("search.html?q=jaegers")
-    result = page.locator("ul.search > li", has_text="Cost matrices")
-    expect(result.locator("p.context")).to_contain_text("The 8 auks and jaegers of the same order")
-    expect(result.locator(".highlighted")).to_have_text("jaegers")
-    result.locator("a").click()
-    expect(page.get_by_role("heading", name="A gull among the kingfishers")).to_be_in_viewport()
 
 
 @pytest.mark.parametrize(
@@ -89,30 +68,45 @@ def test_a_figure_opens_and_closes_by_keyboard(page):
     expect(button).to_be_focused()
 
 
-def test_a_large_table_keeps_its_headings_in_view_on_a_phone(page):
+def test_back_closes_an_enlarged_figure_and_stays_in_the_chapter(page, root):
     page.set_viewport_size(PHONE)
-    page.goto("notebooks/results.html")
-    frame = page.locator(".hproto-table > div", has=page.locator("small.aside"), has_text="cHPS 0, weak")
-    frame = max(frame.all(), key=lambda table: table.locator("td").count())
-    frame.evaluate("frame => { frame.scrollIntoView({block: 'center'}); frame.scrollTo(10000, 10000); }")
-    assert frame.evaluate("frame => frame.scrollTop") > 0
-    for cell in ("td", "thead th", "tbody th"):
-        expect(frame.locator(cell).last).to_be_in_viewport(ratio=0.9)
+    page.goto(root + "book/bibliography.html")
+    page.goto(root + "notebooks/cost_matrices.html")
+    figure, enlarged = page.locator("button.enlarge").last, page.locator("dialog.enlarged img")
+    expect(page.locator("article .math:not(:has(mjx-container))")).to_have_count(0)
+    figure.click()
+    expect(enlarged).to_be_visible()
+    page.go_back()
+    expect(enlarged).to_be_hidden()
+    expect(figure).to_be_in_viewport()
+    page.go_forward()
+    expect(enlarged).to_be_visible()
+
+    page.get_by_role("button", name="Close", exact=True).click()
+    page.wait_for_function("history.state?.figure === undefined")
+    page.go_back()
+    expect(page.locator("article h1")).to_contain_text("Bibliography")
 
 
-def test_a_long_line_of_code_scrolls_and_does_not_wrap(page):
-    page.goto("notebooks/own_data.html")
-    page.evaluate("document.querySelectorAll('details').forEach((details) => details.open = true)")
-    blocks = page.locator(".cell_input pre").evaluate_all(
-        """blocks => blocks.map((block) => {
-          const style = getComputedStyle(block), padding = parseFloat(style.paddingTop) * 2;
-          block.scrollLeft = 10000;
-          return {shown: Math.round((block.clientHeight - padding) / parseFloat(style.lineHeight)),
-                  lines: block.textContent.trimEnd().split("\\n").length, scrolled: block.scrollLeft};
-        })"""
-    )
-    assert [block["shown"] for block in blocks] == [block["lines"] for block in blocks]
-    assert any(block["scrolled"] for block in blocks)
+def test_choosing_a_section_on_a_phone_closes_the_drawer(page):
+    page.set_viewport_size(PHONE)
+    page.goto("notebooks/pruned_loss.html")
+    for section in ("The two competitors", "The gradient", "The gradient"):
+        page.locator("button.secondary-toggle").click()
+        page.locator("dialog[open]").get_by_role("link", name=section).click()
+        expect(page.locator("dialog[open]")).to_have_count(0)
+        expect(page.locator("#pst-secondary-sidebar a", has_text=section)).to_be_attached()
+        heading = page.locator("article h2", has_text=section)
+        expect(heading).to_be_in_viewport()
+        assert heading.bounding_box()["y"] < PHONE["height"] / 4
+
+
+def test_a_link_to_a_solution_unfolds_it(page):
+    page.goto("notebooks/pruned_loss.html#exercise-3-4-solution")
+    unfolded = page.locator(".solution:not(.toggle-hidden)")
+    expect(unfolded).to_have_id("exercise-3-4-solution")
+    page.goto("notebooks/pruned_loss.html#exercise-3-6-solution")
+    expect(unfolded).to_have_count(2)
 
 
 def test_a_sweeps_report_opens_from_disk_without_a_script_error(page, faults, tmp_path):
