@@ -58,7 +58,6 @@ sphinx:
     html_static_path: [book/_static]
     html_css_files: [book.css, live.css]
     html_js_files: [downloads.js, figures.js, live.js, live-answers.js, live-pruning.js, live-weakening.js]
-    html_show_search_summary: false # _static/search.js writes them.
     html_show_copyright: false
     html_theme_options:
       navbar_persistent: [] # Without this there are two search boxes, and the sidebar's button is dead.

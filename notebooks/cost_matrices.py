@@ -276,7 +276,8 @@ plt.show()
 # ## Exercises
 #
 # In a coding exercise, replace the dots with your code and run the cell. `check` tries your function on
-# worked examples and on random ones of several sizes, and tells you what is wrong.
+# worked examples and on random ones of several sizes, and tells you what is wrong. Write each answer
+# yourself: of hproto, it may use only `cosines`, `hierarchical_cost`, `on_circle` and `Taxonomy`.
 
 # %% [markdown] tags=["exercise"]
 # **Exercise 1.1 (Two more classes).** Add two classes to the four-class tree: a *sparrow*, under a new group

@@ -149,7 +149,7 @@ command("hproto", "fit", "photos", "--labels", "labels.xlsx", "--out", "model", 
 doubts = pd.read_csv(folder / "model" / "doubtful_labels.csv").sort_values("doubt", ascending=False)
 doubts[["path", "label", "suggestion"]].head(3)
 
-# %% tags=["remove-cell"]
+# %% tags=["book-only", "remove-cell"]
 assert doubts["path"].iloc[0].endswith("IMG_000.jpg")
 assert pretrained or "edges" in hproto.Predictor(folder / "model").record["features"]["layers"]
 
@@ -401,4 +401,5 @@ result_tables.results_table(birds.sections[0], "accuracy")
 # - Use `answer` where a wrong class costs more than a vague one.
 # - [`hproto export`](../book/manual/fit.md#hproto-export) takes the model to ONNX Runtime.
 # - To use the prototypes in a training loop of your own, see
-#   [`hproto prototypes`](../book/manual/commands.md#hproto-prototypes) and the [losses](../book/api.md#losses).
+#   [`hproto prototypes`](../book/manual/commands.md#hproto-prototypes) and the
+#   [losses](../book/api.md#losses).

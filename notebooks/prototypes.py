@@ -359,8 +359,8 @@ drawing.live(
 )
 
 # %% [markdown]
-# Accuracy is highest part of the way along, where siblings have some room and the tree still shows. Mistakes
-# stay mild until the tree is nearly worn away.
+# Accuracy is highest part of the way along, where siblings have some room and the tree still shows. The
+# hierarchical cost stays low until the tree is nearly worn away.
 #
 # To use such prototypes in a project of your own, write them to a file:
 #

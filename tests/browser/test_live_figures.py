@@ -242,3 +242,19 @@ def test_a_figures_text_can_be_read_on_a_phone(page, name, scheme):
         min(text["size"] for text in texts) >= 9.5 and max(text["right"] for text in texts) < PHONE["width"]
     )
     assert {text["grey"] > 128 for text in texts} == {scheme == "dark"}
+
+
+@pytest.mark.parametrize(
+    ("words", "name"),
+    [
+        ("weaken the prototypes", "weakening"),
+        ("prune the loss", "pruning"),
+        ("hedge an answer", "answers"),
+        ("The pruned loss", "pruning"),
+    ],
+)
+def test_the_front_page_leads_to_each_figure(page, words, name):
+    page.goto("book/index.html")
+    page.locator("article").get_by_role("link", name=words, exact=True).click()
+    expect(page.locator("article .math:not(:has(mjx-container))")).to_have_count(0)
+    expect(page.locator(f"#play-{name}")).to_be_in_viewport(ratio=0.5)

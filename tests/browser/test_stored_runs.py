@@ -31,7 +31,8 @@ def test_a_mean_leads_to_its_seeds_ids_and_commands(page, root):
         expect(item).to_contain_text(f"Seed {run['seed']}: accuracy {float(run['accuracy']):.2f}%")
         expect(item.locator("pre")).to_have_text(
             "papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 -p recipe quick -p loss hbl "
-            f"-p hierarchy weak -p shots 10 -p seed {run['seed']} -p precision {run['precision']} -p threads 1"
+            f"-p hierarchy weak -p shots 10 -p seed {run['seed']} "
+            f"-p precision {run['precision']} -p threads 1"
         )
 
 
