@@ -202,7 +202,11 @@ def _section(title: str, runs: list[Row]) -> Section:
 def _source(run: Row, name: str, content: str, rows: Sequence[Row]) -> str:
     """The name of a run's folder or taxonomy, with its content's hash if it changed under that name."""
     changed = any(other[name] == run[name] and other.get(content) != run.get(content) for other in rows)
-    return f"{run[name]} (version {run[content][:8]})" if changed and run.get(content) else run[name]
+    return (
+        f"{run[name]} (version {run[content][:8]})"
+        if changed and run[name] and run.get(content)
+        else run[name]
+    )
 
 
 def _title(run: Row, rows: Sequence[Row]) -> str:

@@ -105,3 +105,11 @@ def test_the_papers_tables_are_whole():
         table = {method.label: columns for method, columns in paper_results(dataset).items()}
         assert [list(columns) for columns in table.values()] == [[10, 15, 20, 25, 30]] * 13
         assert table["cHPS 1/K, full"][10].mean == first
+
+
+def test_two_folders_with_trees_of_their_own_name_no_taxonomy():
+    rows = [row(50, None, {"images_id": name, "tree_id": name}, dataset=name) for name in ("birds", "fruit")]
+    assert [section.title.partition(", quick")[0] for section in sections(rows)] == [
+        "birds, tree from its folders",
+        "fruit, tree from its folders",
+    ]

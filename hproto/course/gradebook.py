@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,19 +74,35 @@ def _student_row(student: str, files: dict[str, Marks], exercises: Sequence[str]
         for name in exercises
     }
     unmarked = [name for name, marks in files.items() if not marks.passed]
+    is_waiting = any(WAITING in marks.problems for marks in files.values())
     return {
         "student": student,
-        "total": sum(filter(None, best.values())),
+        "total": None if is_waiting else sum(filter(None, best.values())),
         "out_of": len(exercises),
         **best,
-        "notes": "".join(count_some("Files with no marked answer", unmarked)),
+        "notes": "Not marked yet"
+        if is_waiting
+        else "".join(count_some("Files with no marked answer", unmarked)),
     }
 
 
+def _assigned(marks: dict[Path, Marks], folder: Path) -> list[str]:
+    """The exercises of each chapter that fills most of some file, or that half of the students answer.
+
+    So one student who pastes in a function from another chapter changes nobody's ``out_of``.
+    """
+    answered = {file: found.passed.keys() for file, found in marks.items() if found.passed}
+    main = [max(CHAPTERS, key=lambda chapter: len(names & chapter.keys())) for names in answered.values()]
+    students = {student_of(file, folder) for file in answered}
+
+    def is_common(chapter: Mapping[str, object]) -> bool:
+        answering = {student_of(file, folder) for file, names in answered.items() if names & chapter.keys()}
+        return 2 * len(answering) >= len(students) > 0
+
+    return [name for chapter in CHAPTERS if chapter in main or is_common(chapter) for name in chapter]
+
+
 def _save_tables(marks: dict[Path, Marks], folder: Path, out: Path, exercises: Sequence[str]) -> None:
-    if not exercises:
-        answered = {name for found in marks.values() for name in found.passed}
-        exercises = [name for chapter in CHAPTERS if answered & chapter.keys() for name in chapter]
     students: dict[str, dict[str, Marks]] = defaultdict(dict)
     rows = []
     for file, found in marks.items():
@@ -130,8 +146,8 @@ def mark_folder(
         out: The table of files. The table of students goes to :func:`students_file`.
         seconds: The time limit of each statement.
         progress: Gets a line for each notebook.
-        exercises: The functions that count for a student's total. By default, those of every chapter
-            in which some notebook defines one.
+        exercises: The functions that count for a student's total. By default, those of the chapters
+            that were handed in.
 
     Raises:
         ValueError: If an argument cannot be used, or a table holds anything that was not written here.
@@ -145,9 +161,11 @@ def mark_folder(
     marks = {file: Marks(problems=[WAITING if file in notebooks else NOT_A_NOTEBOOK]) for file in files}
     for file in notebooks:
         marks[file] = mark_notebook(file, seconds)
-        _save_tables(marks, folder, out, list(dict.fromkeys(exercises)))
+        counted = list(dict.fromkeys(exercises)) or _assigned(marks, folder)
+        _save_tables(marks, folder, out, counted)
         correct = sum(marks[file].passed.values())
         progress("; ".join([f"{file.relative_to(folder)}: {correct} correct", *marks[file].problems]))
+    progress(f"the totals are out of {len(counted)}: {', '.join(counted) or 'no answer was found'}")
     others = [file.relative_to(folder) for file in files if file not in notebooks]
     for note in count_some("not marked, since they are not notebooks", others):
         progress(note)

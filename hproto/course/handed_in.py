@@ -1,12 +1,14 @@
 """What students hand in: which files there are, whose they are, and the code in them."""
 
 import json
+import re
 import warnings
 from pathlib import Path
 
 import jupytext
 
 LITTER = ("__MACOSX", "__pycache__", "Thumbs.db", "desktop.ini")
+TEXT_CELL = re.compile(r"^# ?%%.*\[(?:markdown|md|raw)\].*", re.MULTILINE)
 
 
 def _is_searched(entry: Path) -> bool:
@@ -48,8 +50,10 @@ def code_cells(file: Path) -> dict[int, str]:
     """
     try:
         if file.suffix.lower() == ".py":
+            # Python runs an answer that is typed under a text cell's comments, so those cells count as code.
+            text = TEXT_CELL.sub("# %%", file.read_text("utf-8-sig", errors="replace"))
             with warnings.catch_warnings(action="ignore"):
-                notebook = jupytext.reads(file.read_text("utf-8-sig", errors="replace"), "py")
+                notebook = jupytext.reads(text, "py")
         else:
             notebook = json.loads(file.read_bytes())
         cells = enumerate(notebook["cells"], 1)

@@ -1,5 +1,6 @@
 """What an answer may not call, although its result would be right."""
 
+import inspect
 import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -38,7 +39,7 @@ BANS = {
     ),
 }
 # The parts of hproto that any answer may use. The rest holds many of the answers.
-OPEN_PACKAGE = "hproto.taxonomy"
+OPEN_PACKAGES = ("hproto.taxonomy", "hproto.course.student_shell")  # The second skips shell commands.
 OPEN_FUNCTIONS = ("cosines", "hierarchical_cost", "on_circle", "<module>")  # The last is an import.
 WITHOUT_A_LOOP = ("pruned_loss", "mirror_half")
 # Above the most classes of any case, and below the largest batch of those exercises' checks.
@@ -63,6 +64,7 @@ class Watch:
     def __init__(self, exercise: str, answer: Callable[..., Any]) -> None:
         self.exercise = exercise
         self.answer = answer
+        self.namespace = getattr(inspect.unwrap(answer), "__globals__", None)
         self.breach: str | None = None
         self.repeats: Counter[object] = Counter()
 
@@ -86,7 +88,7 @@ class Watch:
         for ban in BANS.get(self.exercise, ()):
             if module.startswith(ban.package) and function in ban.functions:
                 return ban.advice
-        is_open = module.startswith(OPEN_PACKAGE) or function in OPEN_FUNCTIONS
+        is_open = module.startswith(OPEN_PACKAGES) or function in OPEN_FUNCTIONS
         if module.startswith("hproto.") and not is_open and _entered_from_outside(frame):
             return f"leaves the work to hproto's `{function}`. Write it yourself."
         return None
@@ -95,7 +97,7 @@ class Watch:
         """A loop shows as one place in the student's code that makes a call again and again."""
         if self.exercise not in WITHOUT_A_LOOP or caller is None:
             return None
-        if caller.f_globals is not getattr(self.answer, "__globals__", None):
+        if caller.f_globals is not self.namespace:
             return None
         place = (caller.f_code, caller.f_lasti)
         self.repeats[place] += 1

@@ -11,6 +11,8 @@ from IPython.core.inputtransformer2 import TransformerManager
 # The start of a line on which a statement may begin.
 BEGINNING = re.compile(r"^(?=[^\s#])(?!(?:else|elif|except|finally)\b)", re.MULTILINE)
 COMMENT_LINE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+# These would run their whole cell as one statement, and change only what it prints.
+WRAPPING_MAGICS = re.compile(r"\A(?:\s*%%(?:capture|time)\b.*)+")
 NOT_PYTHON = (SyntaxError, ValueError, RuntimeError, MemoryError)
 
 
@@ -29,6 +31,7 @@ def statements(cell: str) -> Iterator[str]:
     A piece that is not Python comes alone. IPython then takes it as a magic, as it does a bare
     ``pip install``, or reports its syntax error.
     """
+    cell = WRAPPING_MAGICS.sub("", cell)
     with suppress(*NOT_PYTHON):
         cell = TransformerManager().transform_cell(cell)
     pieces = BEGINNING.split(cell)

@@ -39,7 +39,8 @@ def test_a_clear_lead_is_given_against_the_runner_up():
             "not clear: +9.33 points against “CE”",
         ),
         # Its mean is higher only through a seed that the other lacks.
-        (runs(hxe=(20, 21.1, 60), ce=(30, 31)), "not clear: −9.95 points against “CE”"),
+        (runs(hxe=(20, 21.1, 60), ce=(30, 31)), "it shares with another row: −9.95 points against “CE”"),
+        (runs(ce=(75, 80), hxe=(80, 85)), "cannot be tested: each of 2 paired seeds gives +5.00 points"),
         (runs(ce=[20], hxe=[60]), "over one seed, but one paired seed cannot show whether its lead is clear"),
         (runs(ce=(20, 21)) + runs(hxe=(60, 61), first_seed=2), "it shares no draw of images with “CE”"),
         (

@@ -186,6 +186,10 @@ def test_a_notebook_that_keeps_crashing_is_given_up(tmp_path, monkeypatch):
         ("pip install --no-index ./no-such-wheel.whl\n# A comment.\n\ncd .", []),
         ("%%time", []),
         ("%%capture", []),
+        (
+            "%%capture out\n%%time\n!pip install nothing\nfrom google.colab import drive",
+            ["ModuleNotFoundError"],
+        ),
         ("import asyncio\nawait asyncio.sleep(0)", []),
         ("for _ in range(2):\n    !echo it's \\\n    here", []),
         ("def unfinished(:\n    return 1", ["SyntaxError"]),
@@ -269,6 +273,48 @@ def test_a_py_file_is_marked_and_any_other_file_is_named(capsys):
     assert [row["correct"] for row in rows.values()] == list("110000")
     assert "not marked" in rows["cy.pdf"]["problems"] and "cy.pdf" in capsys.readouterr().err
     assert "not run" in rows["dee/project.py"]["problems"] and not Path("ran").exists()
+
+
+def test_an_answer_under_a_text_cell_of_a_py_file_counts(tmp_path):
+    (tmp_path / "ada.py").write_text(f'# %% [markdown] tags=["exercise"]\n# Why not?\n{CAUTIOUS}\n')
+    marks = mark_notebook(tmp_path / "ada.py", 60)
+    assert (marks.passed, marks.problems) == ({"cautious_prediction": True}, [])
+
+
+def test_the_rules_pass_a_shell_command_and_see_a_loop_under_a_decorator(tmp_path):
+    talking = CAUTIOUS.replace("    return", "    !echo here\n    return")
+    looping = (
+        "import torch\n@torch.no_grad()\ndef mirror_half(images):\n"
+        "    return torch.stack([one.flip(-1) if torch.rand(()) < 0.5 else one for one in images])"
+    )
+    marks = mark_notebook(write(tmp_path / "ada.ipynb", talking, looping), 60)
+    assert marks.passed == {"cautious_prediction": True, "mirror_half": False}
+    assert "loops over the images" in marks.feedback[0]
+
+
+@pytest.mark.parametrize(("pasting", "out_of"), [(1, "3"), (3, "6")])
+def test_another_chapter_counts_only_if_many_students_answer_it(pasting, out_of, monkeypatch):
+    def mark(file, seconds):
+        pasted = ["keep_mask"] if int(file.stem) < pasting else []
+        return marking.Marks(dict.fromkeys(["draw_shots", "mirror_half", *pasted], True))
+
+    monkeypatch.setattr(gradebook, "mark_notebook", mark)
+    for student in range(4):
+        write(Path(f"in/{student}.ipynb"))
+    assert main(["mark", "in", "--out", "marks.csv"]) == 0
+    assert {row["out_of"] for row in read("marks-students.csv", "student").values()} == {out_of}
+
+
+def test_an_interruption_gives_no_total_to_a_student_who_was_not_reached():
+    def interrupt(line):
+        raise KeyboardInterrupt
+
+    for student in ("ada", "bo"):
+        write(Path(f"in/{student}.ipynb"), CAUTIOUS)
+    with pytest.raises(KeyboardInterrupt):
+        gradebook.mark_folder(Path("in"), Path("marks.csv"), 60, interrupt)
+    ada, bo = read("marks-students.csv", "student").values()
+    assert (ada["total"], bo["total"], bo["notes"]) == ("1", "", "Not marked yet")
 
 
 def test_each_student_has_a_total_and_what_it_is_out_of():

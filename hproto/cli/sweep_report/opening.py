@@ -23,6 +23,15 @@ def _seeds(count: int) -> str:
     return "one seed" if count == 1 else f"{count} seeds"
 
 
+def _is_ahead(margin: Estimate | None) -> bool:
+    return margin is not None and _varies(margin) and margin.clear_sign > 0
+
+
+def _varies(margin: Estimate) -> bool:
+    """On few test images, seeds can agree exactly by chance, and an interval of no width proves nothing."""
+    return round(margin.deviation or 0, 9) > 0
+
+
 @dataclass(frozen=True)
 class Lead:
     """The row of one column that has the highest mean accuracy.
@@ -45,7 +54,7 @@ class Lead:
     @property
     def doubts(self) -> list[Method]:
         """The rows that it is not clearly ahead of. The runner-up need not be among them."""
-        return [rival for rival, margin in self.margins.items() if not margin or margin.clear_sign <= 0]
+        return [rival for rival, margin in self.margins.items() if not _is_ahead(margin)]
 
     @property
     def is_clear(self) -> bool:
@@ -60,7 +69,11 @@ class Lead:
         points = f"{signed(margin.mean)} points against “{rival.label}”"
         if not margin.interval:
             return f"but one paired seed cannot show whether its lead is clear: {points}"
+        if not _varies(margin):
+            return f"but its lead cannot be tested: each of {margin.count} paired seeds gives {points}"
         evidence = f"{points} (95% interval {interval_text(margin)}, {margin.count} paired seeds)"
+        if margin.mean < 0:
+            return f"but it is behind on the seeds that it shares with another row: {evidence}"
         return f"{'and its lead is clear' if self.is_clear else 'but its lead is not clear'}: {evidence}"
 
     def sentence(self) -> str:
