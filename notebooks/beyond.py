@@ -108,8 +108,35 @@ quote(theirs_at_thirty=printed("cifar100", PROPOSAL)[30])
 #
 # ## What the tree adds
 #
-# CONTROLS
-#
+# **In `strong`, the tree adds {glue:text}`from_tree:.1f` points of accuracy, and makes mistakes milder.** The
+# study `controls` replaces `frame` with uniform prototypes in the same 99 dimensions, and changes nothing
+# else. Its predictions were written before any of its runs, which are all in float32.
+
+# %% tags=["remove-input"]
+controls = studies["controls"]
+ERRORS = {
+    "Accuracy (points)": "accuracy",
+    "Mistake severity (edges)": "mistake_severity",
+    "Hierarchical cost (edges)": "hierarchical_cost",
+}
+pairs = {
+    "Under strong: minus uniform": (FRAME | STRONG, NO_TREE | STRONG),
+    **{
+        f"Under quick: minus {name}": (FRAME, FRAME | {"hierarchy": name})
+        for name in ("uniform", "weak", "full")
+    },
+}
+margins = {
+    heading: {name: controls.difference(*pair, metric) for name, pair in pairs.items()}
+    for heading, metric in ERRORS.items()
+}
+comparison_table("Frame prototypes minus others, all in 99 dimensions, at 10 per class", margins)
+
+# %% tags=["remove-cell"]
+from_tree, *under_quick = margins["Accuracy (points)"].values()
+quote(from_tree=from_tree.mean)
+
+# %% [markdown]
 # ## `frame` against the best baseline
 #
 # Both losses see the same images in the same order, so we subtract them seed by seed.
