@@ -40,6 +40,7 @@ from hproto.studies import (
     CROSS_ENTROPY,
     FRAME,
     HXE,
+    NO_TREE,
     PROPOSAL,
     RESULTS,
     STRONG,

@@ -124,7 +124,7 @@ assert peaks(ablations, 10, [*WEAKENINGS, 1]) == [0.3, 0.6]
 assert all(
     table1.difference(row(loss, "full"), row(loss, "weak")).clear_sign < 0 for loss in PROTOTYPE_LOSSES
 )
-assert fresh.done == len(fresh.planned) and long.done == len(long.planned)
+assert fresh.done == len(fresh.planned)
 quote(cut=at_the_ends.mean, at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
 
 # %% [markdown]
@@ -219,6 +219,8 @@ Table("After 40 and 160 epochs, at 30 per class", headings, [lines], "Means of t
 
 # %% tags=["remove-cell"]
 seeds = [{"seed": seed} for seed in range(3)]
+assert {len(long.runs(one | schedule)) for one in trained for schedule in ({}, LONGER)} == {3}
+assert long.done == 30  # The grid's other rows are yet to run.
 assert all(long.difference(PROPOSAL | LONGER | one, row(PRUNED, "weak") | LONGER).mean > 0 for one in seeds)
 assert all(
     long.difference(one | LONGER, one).clear_sign == (one.get("hierarchy") == "full") for one in trained
@@ -240,8 +242,8 @@ quote(late_pruning=late_pruning, underfit=underfit.mean)
 #
 # Fitting is not the whole story, since those full prototypes still get {glue:text}`underfit:.1f` points fewer
 # of their training images right. Nor does time replace pruning, which still adds {glue:text}`late_pruning`
-# points to them. We retuned no row for the longer schedule, and have not tried it at other sizes, with HPS or
-# HBL, or with uniform prototypes.
+# points to them. We retuned no row for the longer schedule, and have not tried it at other sizes, or with
+# HPS or HBL. The grid also has uniform prototypes, `frame` and HXE, which we have not run.
 #
 # ## Kinship against crowding
 #
