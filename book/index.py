@@ -124,8 +124,9 @@ against_time(studies)
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Accuracy against training time, with 10 images per class. The marks are our runs, and the dashed lines are
-# others' figures. `strong` is the largest of the ensemble's networks, on its own.
+# Accuracy against training time, with 10 images per class. The marks are our runs, side by side for each
+# recipe, and the dashed lines are others' figures.
+# `strong` is the largest of the ensemble's networks, on its own.
 # <!-- alt: Our three recipes are far more accurate than the paper's, in a small part of the time. Under each,
 # frame prototypes lie highest. -->
 

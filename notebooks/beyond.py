@@ -64,8 +64,8 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy against training time, at 10 images per class. The marks are means of five seeds, or one seed for
-# the paper's recipe. The times are [the benchmark's](../book/manual/performance.md#recipes), and the dashed
-# lines are others' figures.
+# the paper's recipe. A recipe's marks stand side by side, around
+# [the benchmark's time](../book/manual/performance.md#recipes). The dashed lines are others' figures.
 # <!-- alt: Accuracy rises from quick to strong to the ensemble, in a small part of the time that the paper's
 # recipe takes. -->
 

@@ -38,7 +38,7 @@ def test_a_mean_leads_to_its_seeds_ids_and_commands(page, root):
 
 def test_a_difference_leads_to_both_its_rows_in_their_own_study(page):
     page.goto("notebooks/beyond.html")
-    page.get_by_role("row", name="Accuracy (points)").get_by_role("link").first.click()
+    page.get_by_role("row", name="Under strong: minus uniform").get_by_role("link").first.click()
     runs = stored("controls", recipe="strong", dim="99")
     expect(page.locator("#chosen-runs li")).to_have_count(10)
     for run in runs:  # The study record has the same ids for frame, at another precision.
