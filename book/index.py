@@ -88,7 +88,7 @@ assert ensemble - rival < 0.2 * (ensemble - printed("cifar100", PROPOSAL)[10])
 rivals = studies["baselines"].joined(quick)
 assert rivals.difference(HXE, PROPOSAL).verdict == rivals.difference(FRAME, HXE).verdict == "holds"
 from_tree = studies["controls"].difference(FRAME | STRONG, NO_TREE | STRONG)
-assert from_tree.verdict == "holds" and from_tree.count == 5
+assert from_tree.verdict == "undecided" and from_tree.count == 5
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),
@@ -109,8 +109,9 @@ quote(
 #    at one size, which is too little to confirm the paper's comparisons.
 # 2. **Better networks and training double that.** An *ensemble* of four small networks, whose answers are
 #    averaged, gets {glue:text}`ensemble:.1f`% from the same ten images per class. It trains in
-#    {glue:text}`minutes:.0f` minutes on one core of a recent CPU. Most of that gain needs no tree: in the
-#    largest of the four networks, the tree adds {glue:text}`from_tree:.1f` points.
+#    {glue:text}`minutes:.0f` minutes on one core of a recent CPU. Little of that gain is the tree's: in the
+#    largest of the four networks it adds {glue:text}`from_tree:.1f` points, which five seeds cannot tell from
+#    nothing.
 # 3. **The tree makes mistakes milder.** Under our shortest recipe, `quick`, with 10 images per class, the
 #    wrong answers of the paper's method lie {glue:text}`milder:.0f`% closer to the truth in the tree than
 #    those of cross-entropy, the usual loss. On photos of birds we could not show that.

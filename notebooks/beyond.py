@@ -20,12 +20,14 @@
 # {glue:text}`theirs:.1f`%. It trains in {glue:text}`minutes:.0f` minutes on one CPU core that has bfloat16.
 # One network alone, the recipe `strong`, gets {glue:text}`strong:.1f`%.
 #
-# **Most of that gain needs no tree.** In `strong`, the tree adds {glue:text}`from_tree:.1f` points to the
-# same loss without it. These are `frame` prototypes, which are placed by a formula, in 99 dimensions. Against
-# hierarchical cross-entropy, the best other use of the tree that we found, they are right more often by
+# **Little of that gain is the tree's.** In `strong`, it adds {glue:text}`from_tree:.1f` points to the same
+# loss without it, which five seeds cannot tell from nothing. What it clearly buys there is milder mistakes.
+#
+# Both recipes use `frame` prototypes, which are placed by a formula, in 99 dimensions. Against hierarchical
+# cross-entropy, the best other use of the tree that we found, they are right more often by
 # {glue:text}`lead_strong:.1f` points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble.
-# Their mistakes are fewer, but no milder. Under our `quick` recipe, the paper's method loses to the same
-# rival.
+# Their mistakes are fewer than that rival's, but no milder. Under our `quick` recipe, the paper's method
+# loses to it.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -109,9 +111,9 @@ quote(theirs_at_thirty=printed("cifar100", PROPOSAL)[30])
 #
 # ## What the tree adds
 #
-# **In `strong`, the tree adds {glue:text}`from_tree:.1f` points of accuracy, and makes mistakes milder.** The
-# study `controls` replaces `frame` with uniform prototypes in the same 99 dimensions, and changes nothing
-# else. Its predictions were written before any of its runs, which are all in float32.
+# **In `strong` the tree makes mistakes milder, but adds no clear accuracy.** The study `controls` replaces
+# `frame` with other prototypes in the same 99 dimensions, and changes nothing else. Its runs are all in
+# float32, and its predictions were written before any of them.
 
 # %% tags=["remove-input"]
 controls = studies["controls"]
@@ -135,9 +137,35 @@ comparison_table("Frame prototypes minus others, all in 99 dimensions, at 10 per
 
 # %% tags=["remove-cell"]
 from_tree, *under_quick = margins["Accuracy (points)"].values()
-quote(from_tree=from_tree.mean)
+assert {one.count for one in (from_tree, *under_quick)} == {5} and from_tree.verdict == "undecided"
+assert all(
+    controls.difference(FRAME | STRONG | {"seed": seed}, NO_TREE | STRONG).mean > 0 for seed in range(5)
+)
+assert [one.clear_sign for one in margins["Mistake severity (edges)"].values()] == [-1, -1, -1, 1]
+assert [one.verdict for one in under_quick] == ["holds", "undecided", "holds"]
+over_plain = record.mean(FRAME | STRONG, 10) - quick.mean(CROSS_ENTROPY, 10)
+over_hxe = record.at(10).difference(FRAME | STRONG, HXE | STRONG).mean
+without_tree = controls.joined(record).difference(NO_TREE | STRONG, HXE | STRONG)
+assert from_tree.interval[1] < over_plain / 4 and without_tree.verdict == "holds"
+assert abs(controls.mean(FRAME | STRONG, 10) - record.mean(FRAME | STRONG, 10)) < 0.1
+assert not controls.has(CROSS_ENTROPY | STRONG) and not controls.has(PROPOSAL | STRONG)
+quote(from_tree=from_tree.mean, over_plain=over_plain, without_tree=without_tree)
+quote(share_of_plain=100 * from_tree.mean / over_plain, share_of_hxe=100 * from_tree.mean / over_hxe)
 
 # %% [markdown]
+# Our main prediction, that the tree adds accuracy under `strong`, is undecided. `frame` is ahead in each
+# seed, but by amounts that vary too much. At its mean, the tree gives {glue:text}`share_of_plain:.0f`% of the
+# {glue:text}`over_plain:.1f` points by which `strong` leads cross-entropy under `quick`, and
+# {glue:text}`share_of_hxe:.0f`% of its lead over HXE in the same network. With no tree at all, the pruned
+# loss still beats HXE there by {glue:text}`without_tree` points. That pair is float32 against bfloat16,
+# though `frame`, which we ran in both, has the same mean in each.
+#
+# **Under `quick` the tree does add accuracy, and `frame` does not owe its lead to its dimension.** With 99
+# for all, it beats uniform and full prototypes. Its lead over weak ones is undecided, so that prediction
+# holds only in part. Full prototypes make the mildest mistakes.
+#
+# The grid's last rows, `strong` with cross-entropy and with the paper's method, have not been run.
+#
 # ## `frame` against the best baseline
 #
 # Both losses see the same images in the same order, so we subtract them seed by seed.

@@ -159,7 +159,7 @@ quote(twice=shift.count, shift=shift.mean, shift_interval=interval_text(shift))
 # - **In `table1`, four runs are the odd ones out:** the paper's method and cross-entropy at 30 per class,
 #   with seeds 1 and 2, are bfloat16 among float32.
 #
-# We hold {glue:text}`twice` `quick` runs that were trained once in each precision. They show no clear shift:
+# We hold {glue:text}`twice` runs that were trained once in each precision. They show no clear shift:
 # bfloat16 minus float32 averages {glue:text}`shift:+.2f` points [{glue:text}`shift_interval`].
 #
 # ## Checking one row
