@@ -87,6 +87,7 @@ rival = studies["record"].mean(HXE | {"recipe": "ensemble"}, 10)
 assert ensemble - rival < 0.2 * (ensemble - printed("cifar100", PROPOSAL)[10])
 rivals = studies["baselines"].joined(quick)
 assert rivals.difference(HXE, PROPOSAL).verdict == rivals.difference(FRAME, HXE).verdict == "holds"
+assert studies["controls"].joined(quick).difference(NO_TREE, PROPOSAL).verdict == "holds"
 from_tree = studies["controls"].difference(FRAME | STRONG, NO_TREE | STRONG)
 assert from_tree.verdict == "undecided" and from_tree.count == 5
 quote(
@@ -117,7 +118,7 @@ quote(
 #    those of cross-entropy, the usual loss. On photos of birds we could not show that.
 # 4. **Full prototypes can be slow to learn.** At 30 per class under `quick`, the paper's method loses to
 #    cross-entropy by {glue:text}`behind:.1f` points, while weak prototypes beat it by
-#    {glue:text}`ahead:.1f`. When both train four times as long, the paper's method wins by
+#    {glue:text}`ahead:.1f`. With four times the epochs, the paper's method beats cross-entropy by
 #    {glue:text}`longer:.1f`.
 
 # %% tags=["remove-input"]
@@ -126,16 +127,18 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy against training time, with 10 images per class. The marks are our runs, side by side for each
-# recipe, and the dashed lines are others' figures.
+# recipe. The dashed lines are others' figures: ChimeraMix's is for one network, not
+# four, on another test set, and a later method claims more.
 # `strong` is the largest of the ensemble's networks, on its own.
 # <!-- alt: Our three recipes are far more accurate than the paper's, in a small part of the time. Under each,
 # frame prototypes lie highest. -->
 
 # %% [markdown]
 # `frame` prototypes are placed by a formula. Hierarchical cross-entropy has the tree in its loss, and no
-# prototypes. Under `quick` it is more accurate than the paper's method, but less so than `frame`. The
-# ensemble passes ChimeraMix {cite:p}`reinders2022`, but with four networks against one and on another test
-# set, and a later method claims more. [Beyond the paper](../notebooks/beyond.py) has these comparisons.
+# prototypes. Under `quick` it is more accurate than the paper's method, but less so than `frame`. With 99
+# dimensions in place of 64, even prototypes with no tree beat the paper's method there.
+# [Beyond the paper](../notebooks/beyond.py) has these comparisons, and that with ChimeraMix
+# {cite:p}`reinders2022`.
 #
 # The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
 # CIFAR-100 and on photos of 50 bird species. With four times the epochs, which we tried for a few rows at 30

@@ -27,7 +27,7 @@
 # cross-entropy, the best other use of the tree that we found, they are right more often by
 # {glue:text}`lead_strong:.1f` points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble.
 # Their mistakes are fewer than that rival's, but no milder. Under our `quick` recipe, the paper's method
-# loses to it.
+# loses to it, and also to prototypes that have 99 dimensions and no tree.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -68,6 +68,7 @@ plt.show()
 # Accuracy against training time, at 10 images per class. The marks are means of five seeds, or one seed for
 # the paper's recipe. A recipe's marks stand side by side, around
 # [the benchmark's time](../book/manual/performance.md#recipes). The dashed lines are others' figures.
+# ChimeraMix's is for one network, not four, on another test set, and a later method claims more.
 # <!-- alt: Accuracy rises from quick to strong to the ensemble, in a small part of the time that the paper's
 # recipe takes. -->
 
@@ -78,7 +79,7 @@ plt.show()
 # place of the first layers of `quick`'s network, since a thousand images are too few to learn those well. We
 # ran each with two losses. One is the paper's pruned loss with `frame` prototypes, which have a closed form.
 # The other is hierarchical cross-entropy, or HXE, which uses the tree without prototypes.
-# [The course](other_uses.py) derives both.
+# [The course](other_uses.py) derives both. The first row is *cHPS 1/K, frame*, which we call `frame`.
 
 # %% tags=["remove-cell"]
 RECIPES = {"strong": STRONG, "ensemble": ENSEMBLE}
@@ -149,6 +150,16 @@ without_tree = controls.joined(record).difference(NO_TREE | STRONG, HXE | STRONG
 assert from_tree.interval[1] < over_plain / 4 and without_tree.verdict == "holds"
 assert abs(controls.mean(FRAME | STRONG, 10) - record.mean(FRAME | STRONG, 10)) < 0.1
 assert not controls.has(CROSS_ENTROPY | STRONG) and not controls.has(PROPOSAL | STRONG)
+at_ten = controls.joined(quick).at(10)
+from_dim, over_method = (at_ten.difference(NO_TREE, one) for one in (NO_TREE | {"dim": 64}, PROPOSAL))
+weak_at_99, full_at_99 = (
+    controls.difference(FRAME | {"hierarchy": one}, NO_TREE) for one in ("weak", "full")
+)
+assert [one.clear_sign for one in (from_dim, over_method, weak_at_99, full_at_99)] == [1, 1, 1, -1]
+assert from_dim.mean > under_quick[0].mean
+for difference in (from_dim, over_method):
+    assert [run["precision"] for run in difference.runs].count("bfloat16") == 3
+quote(from_dim=from_dim, over_method=over_method, weak_at_99=weak_at_99, full_at_99=full_at_99)
 quote(from_tree=from_tree.mean, over_plain=over_plain, without_tree=without_tree)
 quote(share_of_plain=100 * from_tree.mean / over_plain, share_of_hxe=100 * from_tree.mean / over_hxe)
 
@@ -160,9 +171,13 @@ quote(share_of_plain=100 * from_tree.mean / over_plain, share_of_hxe=100 * from_
 # loss still beats HXE there by {glue:text}`without_tree` points. That pair is float32 against bfloat16,
 # though `frame`, which we ran in both, has the same mean in each.
 #
-# **Under `quick` the tree does add accuracy, and `frame` does not owe its lead to its dimension.** With 99
-# for all, it beats uniform and full prototypes. Its lead over weak ones is undecided, so that prediction
-# holds only in part. Full prototypes make the mildest mistakes.
+# **Under `quick` the tree adds accuracy through `frame` and weak prototypes, but not through full ones, and
+# much of `frame`'s lead is its dimension's.** With 99 dimensions for all, `frame` beats uniform and full
+# prototypes, as we predicted, while its lead over weak ones is undecided. We did not predict how much the
+# dimension alone gives. Uniform prototypes gain {glue:text}`from_dim` points from 64 to 99, and then, with no
+# tree, beat the paper's method by {glue:text}`over_method`. These two comparisons reach into `table1`, where
+# three seeds are bfloat16. In 99 dimensions, weak minus uniform is {glue:text}`weak_at_99`, and full minus
+# uniform {glue:text}`full_at_99`. Full prototypes still make the mildest mistakes.
 #
 # The grid's last rows, `strong` with cross-entropy and with the paper's method, have not been run.
 #
@@ -199,10 +214,10 @@ quote(lead_strong=lead(STRONG, "accuracy").mean, lead_ensemble=lead(ENSEMBLE, "a
 assert record.mean(HXE | ENSEMBLE, 10) - theirs > 0.8 * (ten["ensemble"] - theirs)
 
 # %% [markdown]
-# **`frame` prototypes make fewer mistakes, but not milder ones.** Their cost is lower because they are right
-# more often, and their five best guesses lie closer to the truth. **HXE wins at the top of the tree**, which
-# its loss weighs most: as one network, it tells living things from others a little better, and its mistakes
-# are slightly milder. In the ensemble, those two differences are no longer clear.
+# **`frame` prototypes make fewer mistakes than HXE, but not milder ones.** Their cost is lower because they
+# are right more often, and their five best guesses lie closer to the truth. **HXE wins at the top of the
+# tree**, which its loss weighs most: as one network, it tells living things from others a little better, and
+# its mistakes are slightly milder. In the ensemble, those two differences are no longer clear.
 
 # %% tags=["remove-input"]
 against_time(studies, "hierarchical_cost")
@@ -316,7 +331,7 @@ assert signs_of(frame_leads) == [[1, 1, 1, 1], [1, 1, 1, 1]]
 compared = {
     "Frame prototypes": FRAME,
     "The paper's method": PROPOSAL,
-    "The same, with weak prototypes": row("cHPS 1/K", "weak"),
+    "cHPS 1/K, weak": row("cHPS 1/K", "weak"),
     **RIVALS,
     "Cross-entropy": CROSS_ENTROPY,
 }
@@ -342,6 +357,7 @@ quote(milder=-severity["30 per class"]["HXE"].mean)
 
 runs = pd.DataFrame(tuning.rows)
 exact, squeezed = (tuning.mean(FRAME | {"dim": dim}, 10) for dim in (99, 64))
+assert abs(exact - squeezed - from_dim.mean) < 0.5
 assert squeezed < runs.query("loss == 'hxe'")["accuracy"].max() < exact
 assert set(runs.query("loss != 'chps'")["loss"].value_counts()) == {3, 4}
 for loss, name in (("soft", "beta"), ("hxe", "alpha"), ("cosine", "scale"), ("guided", "guidance")):
@@ -359,8 +375,9 @@ quote(squeezed=exact - squeezed)
 # mistakes of the paper's method lie {glue:text}`milder:.2f` edges nearer to the truth than its own.
 #
 # **`frame` needs its dimensions.** It is exact only with one for every class but one, which is its default.
-# In a validation run with 64, it lost {glue:text}`squeezed:.1f` points, and with them its lead over HXE. The
-# learned prototypes have 64 dimensions, and we have not tried them in 99.
+# In a validation run with 64, it lost {glue:text}`squeezed:.1f` points, and with them its lead over HXE.
+# Uniform prototypes lose about as much, so the cause need not be exactness. The learned prototypes have 64
+# dimensions, and we have not tried them in 99.
 #
 # ## How we tuned
 #

@@ -46,6 +46,7 @@ from hproto.studies import (
     CROSS_ENTROPY,
     DIFFERENCE_NOTE,
     LONGER,
+    NO_TREE,
     PROPOSAL,
     PROTOTYPE_LOSSES,
     PROTOTYPE_ROWS,
@@ -170,7 +171,11 @@ assert all(one.by_shots[30].mean < one.by_shots[10].mean for one in full_wins.ci
 quote(least=min(gains), most=max(gains), lost=lost, cells=len(full_wins.papers_wins))
 faithful_weak = faithful.difference(*weak_wins.pairs[0]).mean
 assert faithful_weak < 0
-quote(faithful_weak=-faithful_weak)
+weak_at_99, full_at_99 = (
+    studies["controls"].difference(NO_TREE | {"hierarchy": name}, NO_TREE).mean for name in ("weak", "full")
+)
+assert full_at_99 < 0 < weak_at_99 < weak_wins.cifar[0].by_shots[10].mean
+quote(faithful_weak=-faithful_weak, weak_at_99=weak_at_99, full_at_99=-full_at_99)
 quote(ahead_uniform=pruned.by_shots[10].mean, behind_uniform=-pruned.by_shots[30].mean)
 with_a_tree = zip(weak_wins.pairs + full_wins.pairs, weak_wins.cifar + full_wins.cifar, strict=True)
 plot_by_size({label(pair[0]): one for pair, one in with_a_tree}, "accuracy minus that with uniform (points)")
@@ -187,6 +192,10 @@ plot_by_size({label(pair[0]): one for pair, one in with_a_tree}, "accuracy minus
 # paper's own tables have full behind uniform in {glue:text}`lost` of {glue:text}`cells` cases. Against the
 # claim for weak prototypes stands our one seed under the paper's recipe, where they trail uniform ones by
 # {glue:text}`faithful_weak:.2f` with the pruned loss.
+#
+# All this is in the paper's 64 dimensions, and [uniform prototypes gain most from
+# more](beyond.py#what-the-tree-adds). In 99, at 10 per class with pruning, weak ones lead them by
+# {glue:text}`weak_at_99:.2f`, and full ones trail by {glue:text}`full_at_99:.2f`.
 #
 # (claim-2)=
 # ## 2. Weak prototypes are best for cHPS 0 and HPS: holds

@@ -44,6 +44,7 @@ from hproto.studies import (
     FRAME,
     HXE,
     LONGER,
+    NO_TREE,
     PROPOSAL,
     PROTOTYPE_LOSSES,
     comparison_table,
@@ -451,14 +452,14 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 
 # %% tags=["remove-input"]
 advice = {
-    "ensemble, with frame": FRAME | {"recipe": "ensemble"},
-    "strong, with frame": FRAME | {"recipe": "strong"},
-    "quick, with frame": FRAME,
-    "quick, with the loss hxe": HXE,
-    "quick, with weakening 0.3": weakened(PRUNED, 0.3),
-    "quick, with weakening 0.85": row(PRUNED, "weak"),
+    "ensemble, frame": FRAME | {"recipe": "ensemble"},
+    "strong, frame": FRAME | {"recipe": "strong"},
+    "quick, frame": FRAME,
+    "quick, HXE": HXE,
+    "quick, cHPS 1/K, weak, weakening 0.3": weakened(PRUNED, 0.3),
+    "quick, cHPS 1/K, weak": row(PRUNED, "weak"),
     "quick, for 160 epochs": PROPOSAL | LONGER,
-    "quick, without pruning": row(UNPRUNED, "full"),
+    "quick, cHPS 0, full": row(UNPRUNED, "full"),
 }
 known = table1.joined(fresh).joined(long).joined(studies["baselines"]).joined(studies["record"])
 gains = {
@@ -469,20 +470,22 @@ gains = {
     }
     for shots in (10, 30)
 }
-for column, amount in zip(gains.values(), (0.3, 0.85), strict=True):
+for column, weakening in zip(gains.values(), (", weakening 0.3", ""), strict=True):
     assert sorted(column, key=lambda name: -column[name].mean)[:3] == list(advice)[:3]
-    assert column[f"quick, with weakening {amount}"].verdict == "holds"
-    assert column["quick, without pruning"].verdict == "fails"
+    assert column[f"quick, cHPS 1/K, weak{weakening}"].verdict == "holds"
+    assert column["quick, cHPS 0, full"].verdict == "fails"
 assert gains["30 per class"]["quick, for 160 epochs"].verdict == "holds"
 assert long.difference(PROPOSAL | LONGER, row(PRUNED, "weak"), "hierarchical_cost").clear_sign < 0
+assert studies["controls"].difference(PROPOSAL | {"dim": 99}, NO_TREE).mean < 0
 times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
 note = f"Minutes on one core, at 10 per class: {times}. Some pairs compare bfloat16 with float32."
 comparison_table("Points of accuracy gained over the paper's method under quick", gains, note)
 
 # %% [markdown]
-# If you doubt your tree, compare it with `hierarchy: uniform`. At 10 per class, full prototypes from a random
-# tree lose {glue:text}`pruned_price:.1f` points to uniform ones, and those from the true tree gain
-# {glue:text}`pruned_net:.1f`.
+# If you doubt your tree, compare it with `hierarchy: uniform` at the same `dim`. At 10 per class and in 64
+# dimensions, full prototypes from a random tree lose {glue:text}`pruned_price:.1f` points to uniform ones,
+# and those from the true tree gain {glue:text}`pruned_net:.1f`. In 99 dimensions
+# [that gain is gone](beyond.py#what-the-tree-adds).
 #
 # This comes from one dataset, and the best of several rows is always flattered. On your own classes,
 # compare the few rows that matter with `evaluation: validation`, and keep the test images for the

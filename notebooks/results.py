@@ -26,8 +26,8 @@
 # `quick` it is about as accurate on CIFAR-100 as cross-entropy, and its wrong answers lie
 # {glue:text}`milder:.0f`% closer to the truth in the tree.
 #
-# Nothing is trained here: each figure is computed from a stored table when the book is built, and a figure
-# with a dotted line leads to [its runs](../book/stored_runs.md).
+# Nothing is trained here: each figure is computed from a stored table when the book is built, and a number
+# with a dotted underline leads to [its runs](../book/stored_runs.md).
 
 # %% tags=["hide-input"]
 from statistics import fmean
@@ -71,7 +71,7 @@ names_table(quick.sections)
 #
 # The `paper` recipe trains the paper's ResNet-18 {cite:p}`he2016` on CIFAR-100 with the settings that the
 # paper states, and [our choices](reproducing.py#where-we-had-to-interpret-the-paper) for the rest. A run
-# takes one to four hours on a CPU core, so we have one seed at 10 images per class.
+# takes from 45 minutes to over three hours of a CPU core, so we have one seed at 10 images per class.
 
 # %% tags=["remove-input"]
 results_table(faithful.sections[0], beside_paper=True)
