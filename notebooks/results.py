@@ -220,25 +220,41 @@ results_table(quick.sections[0], "hierarchical_cost")
 # %% [markdown]
 # ## Birds
 #
-# **On birds the pruned loss beats untuned cross-entropy, even without the tree.** This study uses the
-# first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a quarter
-# of the classes, its figures cannot be compared with the paper's Table 2. Cross-entropy has `quick`'s
-# learning rate, which was chosen on CIFAR-100, so part of its loss may be a want of tuning.
+# **On birds, at 10 per class, the pruned loss beats cross-entropy even without the tree.** This study uses
+# the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a
+# quarter of the classes, its figures cannot be compared with the paper's Table 2.
+
+# %% tags=["remove-input"]
+few, uniform = birds.at(10), row("cHPS 1/K", "uniform")
+tried = few.runs(CROSS_ENTROPY | {"evaluation": "validation"})
+tried += [run for run in few.rows if run["evaluation"] == "validation" and run["learning_rate"]]
+rate = max(tried, key=lambda run: run["accuracy"])["learning_rate"]
+TUNED, COSINE = CROSS_ENTROPY | {"learning_rate": rate}, {"loss": "cosine"}
+pairs = [
+    (PROPOSAL, CROSS_ENTROPY),
+    (PROPOSAL, TUNED),
+    (uniform, CROSS_ENTROPY),
+    (uniform, TUNED),
+    (COSINE, CROSS_ENTROPY),
+    (PROPOSAL, COSINE),
+    (PROPOSAL, uniform),
+]
+leads = {f"{label(first)} minus {label(second)}": few.difference(first, second) for first, second in pairs}
+comparison_table("Points of accuracy on birds", {"10 per class": leads})
 
 # %% tags=["remove-cell"]
-lead = birds.at(10).difference(PROPOSAL, CROSS_ENTROPY)
-lead_without_tree = birds.at(10).difference(row("cHPS 1/K", "uniform"), CROSS_ENTROPY)
-from_tree = birds.at(10).difference(PROPOSAL, row("cHPS 1/K", "uniform"))
-assert [one.verdict for one in (lead, lead_without_tree, from_tree)] == ["holds", "holds", "undecided"]
-
-# %% tags=["remove-cell"]
-assert not studies["table2-paper"].rows
-quote(on_birds=lead.mean, without_tree=lead_without_tree.mean, from_tree=from_tree)
+assert [one.verdict for one in leads.values()] == 6 * ["holds"] + ["undecided"]
+assert len(tried) == 3 and rate == min(run["learning_rate"] or 1 for run in tried)
+assert few.difference(TUNED, CROSS_ENTROPY).mean < 0
+assert 0.4 < few.difference(COSINE, CROSS_ENTROPY).mean / few.difference(PROPOSAL, CROSS_ENTROPY).mean < 0.6
+assert not birds.at(30).has(TUNED) and not birds.at(30).has(COSINE) and not studies["table2-paper"].rows
+quote(rate=rate)
 
 # %% [markdown]
-# At 10 per class the paper's method leads cross-entropy by {glue:text}`on_birds:.2f` points. With uniform
-# prototypes, which know nothing of the tree, the same loss leads by {glue:text}`without_tree:.2f`. Three
-# seeds cannot say what the tree itself adds: {glue:text}`from_tree`.
+# Both of the grid's predictions hold. The lead is not owed to cross-entropy's learning rate: of three rates,
+# the lowest, {glue:text}`rate`, did best in one validation run, and it does no better on the test images. A
+# cosine head, which learns its prototypes with no tree, gets about half of the lead. Three seeds cannot say
+# what the tree itself adds. Those two controls have not been run at 30 per class.
 
 # %% tags=["remove-input"]
 results_table(birds.sections[0])

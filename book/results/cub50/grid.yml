@@ -18,10 +18,15 @@
 - <<: *rows
   loss: cosine
 
-# Cross-entropy's rate is chosen on validation images. If it is not quick's own, its test rows join the grid.
+# Cross-entropy's rate is chosen on validation images.
 - <<: *rows
   loss: ce
   evaluation: validation
   shots: 10
   seed: 0
   learning_rate: [0.001, null, 0.01]  # null is the recipe's own 0.003.
+
+# The rate that did best there.
+- <<: *rows
+  loss: ce
+  learning_rate: 0.001
