@@ -1,12 +1,13 @@
 """The manual's commands, links and words, and the API page's defaults."""
 
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 from bs4 import BeautifulSoup
 from myst_parser.mdit_to_docutils.base import default_slugify
-from sphinx.application import Sphinx
 
 from hproto.cli import main
 from hproto.recipes import RECIPES
@@ -55,7 +56,10 @@ def test_the_api_page_shows_defaults_as_values(tmp_path):
         "autodoc_preserve_defaults": True,
         "autodoc_typehints": "none",
     }
-    Sphinx(tmp_path, None, tmp_path / "html", tmp_path / "trees", "html", config, status=None).build()
+    (tmp_path / "conf.py").write_text("".join(f"{name} = {value!r}\n" for name, value in config.items()))
+    # autodoc rewrites the signatures that it shows, so it must not share a process with other tests.
+    command = [sys.executable, "-m", "sphinx", "-q", tmp_path, tmp_path / "html"]
+    subprocess.run(command, cwd=BOOK.parent, check=True)
 
     page = BeautifulSoup((tmp_path / "html" / "index.html").read_bytes(), "html.parser")
     shown = {parameter.text for parameter in page.select(".sig-param")}
