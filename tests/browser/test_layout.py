@@ -51,6 +51,8 @@ def opened(page, source, size):
 
 def after_resizing(page):
     page.evaluate("async () => { for (const _ of [1, 2, 3]) await new Promise(requestAnimationFrame); }")
+    # The sidebar covers the text until it has slid away.
+    page.wait_for_function("document.getAnimations().every((one) => !(one instanceof CSSTransition))")
 
 
 @pytest.mark.parametrize("source", SOURCES)
