@@ -45,6 +45,8 @@ WITHOUT_A_LOOP = ("pruned_loss", "mirror_half")
 # Above the most classes of any case, and below the largest batch of those exercises' checks.
 MOST_REPEATS = 32
 
+Tracer = Callable[[FrameType, str, Any], Any]
+
 
 def _module(frame: FrameType) -> str:
     return frame.f_globals.get("__name__") or ""
@@ -59,7 +61,7 @@ def _entered_from_outside(frame: FrameType) -> bool:
 
 
 class Watch:
-    """Calls an answer under Python's profiling hook, and keeps the first rule that it breaks."""
+    """Calls an answer under Python's tracing hook, and keeps the first rule that it breaks."""
 
     def __init__(self, exercise: str, answer: Callable[..., Any]) -> None:
         self.exercise = exercise
@@ -69,18 +71,25 @@ class Watch:
         self.repeats: Counter[object] = Counter()
 
     def __call__(self, arguments: Sequence[Any]) -> Any:
-        before = sys.getprofile()
-        sys.setprofile(self._see)
+        before = sys.gettrace()
+        sys.settrace(self._see_call)
         try:
             return self.answer(*arguments)
         finally:
-            sys.setprofile(before)
+            sys.settrace(before)
 
-    def _see(self, frame: FrameType, event: str, _: object) -> None:
-        if event == "call":
-            self.breach = self.breach or self._banned(frame) or self._looping(frame.f_back)
-        elif event == "c_call":
-            self.breach = self.breach or self._looping(frame)
+    def _see_call(self, frame: FrameType, event: str, _: object) -> Tracer | None:
+        self.breach = self.breach or self._banned(frame)
+        is_students = frame.f_globals is self.namespace
+        return self._see_line if is_students and self.exercise in WITHOUT_A_LOOP else None
+
+    def _see_line(self, frame: FrameType, event: str, _: object) -> Tracer:
+        """A loop shows as one place in the student's code that runs again and again."""
+        place = (frame.f_code, frame.f_lasti, event)
+        self.repeats[place] += 1
+        if self.repeats[place] > MOST_REPEATS and not self.breach:
+            self.breach = f"loops over the images in `{frame.f_code.co_name}`. Treat the whole batch at once."
+        return self._see_line
 
     def _banned(self, frame: FrameType) -> str | None:
         module = _module(frame)
@@ -91,16 +100,4 @@ class Watch:
         is_open = module.startswith(OPEN_PACKAGES) or function in OPEN_FUNCTIONS
         if module.startswith("hproto.") and not is_open and _entered_from_outside(frame):
             return f"leaves the work to hproto's `{function}`. Write it yourself."
-        return None
-
-    def _looping(self, caller: FrameType | None) -> str | None:
-        """A loop shows as one place in the student's code that makes a call again and again."""
-        if self.exercise not in WITHOUT_A_LOOP or caller is None:
-            return None
-        if caller.f_globals is not self.namespace:
-            return None
-        place = (caller.f_code, caller.f_lasti)
-        self.repeats[place] += 1
-        if self.repeats[place] > MOST_REPEATS:
-            return f"loops over the images in `{caller.f_code.co_name}`. Treat the whole batch at once."
         return None

@@ -148,6 +148,11 @@ RULED_OUT = [
     ),
     ("mirror_half", "return torch.cat([solution(image[None]) for image in images])", "loops over the images"),
     (
+        "mirror_half",
+        "rows = [image * 1 for image in images]; return solution(images)",
+        "loops over the images",
+    ),
+    (
         "pruned_loss",
         "return sum(solution(f[None], k[None], prototypes, gamma, temperature) "
         "for f, k in zip(embeddings, labels)) / len(labels)",
