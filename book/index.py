@@ -126,9 +126,9 @@ against_time(studies)
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Accuracy against training time, with 10 images per class. The marks are our runs, side by side for each
-# recipe. The dashed lines are others' figures: ChimeraMix's is for one network, not
-# four, on another test set, and a later method claims more.
+# Accuracy against training time, with 10 images per class. The marks are our runs. The dashed lines are
+# others' figures: ChimeraMix's is for one network, not four, on another test set, and a later method claims
+# more.
 # `strong` is the largest of the ensemble's networks, on its own.
 # <!-- alt: Our three recipes are far more accurate than the paper's, in a small part of the time. Under each,
 # frame prototypes lie highest. -->

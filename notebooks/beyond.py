@@ -66,9 +66,9 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy against training time, at 10 images per class. The marks are means of five seeds, or one seed for
-# the paper's recipe. A recipe's marks stand side by side, around
-# [the benchmark's time](../book/manual/performance.md#recipes). The dashed lines are others' figures.
-# ChimeraMix's is for one network, not four, on another test set, and a later method claims more.
+# the paper's recipe. A recipe's marks all stand at [its time in the
+# benchmark](../book/manual/performance.md#recipes). The dashed lines are others' figures. ChimeraMix's is for
+# one network, not four, on another test set, and a later method claims more.
 # <!-- alt: Accuracy rises from quick to strong to the ensemble, in a small part of the time that the paper's
 # recipe takes. -->
 

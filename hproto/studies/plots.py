@@ -35,8 +35,7 @@ MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
     "hierarchical cross-entropy": (HXE, {"marker": "+", "color": "0.2"}),
     "cross-entropy": (CROSS_ENTROPY, {"marker": "x", "color": "0.2"}),
 }
-DODGE = 1.15  # A recipe's marks stand side by side, each at this multiple of the last one's time.
-CHARTED = ("table1", "baselines", "record", "table1-paper")
+CHARTED = ("table1", "baselines", "record", "controls", "table1-paper")
 
 
 def training_minutes() -> dict[str, float]:
@@ -52,12 +51,10 @@ def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figu
     runs = reduce(Study.joined, (studies[name] for name in CHARTED)).at(SHOTS)
     for recipe, title in RECIPES.items():
         x, means = minutes[recipe], []
-        present = [name for name, (choice, _) in MARKS.items() if runs.has(choice | {"recipe": recipe})]
-        for place, name in enumerate(present):
-            choice, style = MARKS[name]
-            means.append(runs.mean(choice | {"recipe": recipe}, SHOTS, metric))
-            beside = x * DODGE ** (place - (len(present) - 1) / 2)
-            (marks[name],) = axes.plot(beside, means[-1], linestyle="", markersize=7, **style)
+        for name, (choice, style) in MARKS.items():
+            if runs.has(choice | {"recipe": recipe}):
+                means.append(runs.mean(choice | {"recipe": recipe}, SHOTS, metric))
+                (marks[name],) = axes.plot(x, means[-1], linestyle="", markersize=7, **style)
         axes.annotate(title, (x, max(means)), (0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlim=(0.5, 200), xlabel="minutes of training on one CPU core")
     axes.set_xticks([1, 10, 100], ["1", "10", "100"])
