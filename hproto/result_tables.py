@@ -12,7 +12,7 @@ from hproto._support.spreadsheets import to_csv
 from hproto.losses import is_own
 from hproto.metrics import METRICS
 from hproto.reporting.estimates import Estimate
-from hproto.reporting.markup import Cell, Table
+from hproto.reporting.markup import LATEX_NEEDS, Cell, Table
 from hproto.results.columns import CONTENT_IDS, NOTES
 from hproto.results.rows import NOTE_SEPARATOR, Row, notes_of
 from hproto.settings import DEFINING
@@ -206,7 +206,7 @@ def names_table(sections: Sequence[Section]) -> Table:
 
 def latex_export(sections: Sequence[Section]) -> str:
     """Every section's tables, for ``\\input``."""
-    parts = ["% Needs \\usepackage{booktabs,graphicx}"]
+    parts = [LATEX_NEEDS]
     uses: Counter[str] = Counter()
     for table in (results_table(section, metric) for section in sections for metric in section.metrics):
         uses[table.label] += 1

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 from hproto._support.hashing import digest
-from hproto._support.names import nearest_name
+from hproto._support.names import listed, nearest_name
 from hproto._support.values import Reader, choice, flag, is_empty, number, options, real, text, whole
 from hproto.images.datasets import DATASETS
 from hproto.losses import LOSSES, is_own, loss_entry
@@ -69,11 +69,6 @@ def _parameter(
     )
 
 
-def _either(names: Iterable[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} or {last}"
-
-
 @dataclass(frozen=True)
 class Settings:
     """A run's parameters, as the manual lists them. Build it with :meth:`parse`.
@@ -87,8 +82,8 @@ class Settings:
     levels: str | None = _parameter(None, text, "a table's columns, such as order > family > species")
     labels: str | None = _parameter(None, text, "a table with a row for each image; by default the folders")
     occasions: str | None = _parameter(None, text, "its column whose equal values stay together in a split")
-    recipe: str = _parameter("quick", choice(*RECIPES), _either(RECIPES))
-    loss: str = _parameter("chps", _loss, _either([*LOSSES, "module:function"]))
+    recipe: str = _parameter("quick", choice(*RECIPES), listed(RECIPES, "or"))
+    loss: str = _parameter("chps", _loss, listed([*LOSSES, "module:function"], "or"))
     loss_options: str | None = _parameter(None, options, "keyword arguments for a function of your own")
     gamma: float | str | None = _parameter(
         "1/K", _gamma, "pruning threshold: a number, or a multiple of chance"
@@ -97,7 +92,7 @@ class Settings:
     hierarchy: str | None = _parameter(
         "full",
         choice(*PLACEMENTS, no="uniform", false="uniform"),
-        f"{_either(PLACEMENTS)}; by default the recipe's",
+        f"{listed(PLACEMENTS, 'or')}; by default the recipe's",
         varies=True,
     )
     shots: int | str = _parameter(10, whole(1, 10**7, "all"), "training images per class, or all")
@@ -126,7 +121,7 @@ class Settings:
     weakening: float | None = _parameter(
         WEAKENING, real(0, 1), "how far weak goes from full to uniform; by default 0.85", varies=True
     )
-    distance: str | None = _parameter("cosine", choice(*DISTANCES), f"in Eq. 2: {_either(DISTANCES)}")
+    distance: str | None = _parameter("cosine", choice(*DISTANCES), f"in Eq. 2: {listed(DISTANCES, 'or')}")
     shuffle_tree: bool | None = _parameter(False, flag, "deal the prototypes to the classes at random")
     backbone: str | None = _parameter(None, text, "a pretrained timm model; the probe has a default")
     frozen: bool | None = _parameter(False, flag, "train only the head on that backbone")
@@ -165,8 +160,8 @@ class Settings:
             settings = cls(**values)
         if settings.is_probe and settings.loss not in PROBE_HEADS:
             raise ValueError(
-                f"the {settings.recipe} recipe trains nothing, so its loss is {_either(PROBE_HEADS)}, not "
-                f"{settings.loss}; to train a head on frozen features, use quick with backbone and frozen"
+                f"the {settings.recipe} recipe trains nothing, so its loss is {listed(PROBE_HEADS, 'or')}, "
+                f"not {settings.loss}; to train a head on frozen features, use quick with backbone and frozen"
             )
         if settings.loss in PROBE_HEADS and not settings.is_probe:
             raise ValueError(

@@ -7,6 +7,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from importlib.resources import files
 from typing import Any
 
@@ -91,7 +92,7 @@ class Section:
             for method, cells in self.runs.items()
         }
 
-    @property
+    @cached_property
     def reference(self) -> Method | None:
         """The row that a report compares the others with: the first that has a run to pair."""
         paired = (method for method in self.runs if any(self.differences(method, "accuracy").values()))
@@ -175,7 +176,7 @@ def _paper_has_one_of(runs: list[Row]) -> bool:
     first = runs[0]
     if first["dataset"] not in PAPER_TABLES or first.get("images_id") or first["evaluation"] != "test":
         return False
-    printed = {method.paper_row: row for method, row in paper_results(first["dataset"]).items()}
+    printed = _by_paper_row(first["dataset"])
     return any(run["shots"] in printed.get(tuple(run[name] for name in PAPER_ROW), ()) for run in runs)
 
 
@@ -247,7 +248,11 @@ def paper_results(dataset: str) -> Estimates:
     return cells
 
 
+def _by_paper_row(dataset: str) -> dict[tuple[Any, ...], dict[Shots, Estimate]]:
+    return {method.paper_row: row for method, row in paper_results(dataset).items()}
+
+
 def papers_cells(section: Section) -> Estimates:
     """For each of a section's rows, the paper's row with that loss and hierarchy, where it has one."""
-    printed = {method.paper_row: row for method, row in paper_results(section.paper or "").items()}
+    printed = _by_paper_row(section.paper or "")
     return {method: printed[method.paper_row] for method in section.runs if method.paper_row in printed}

@@ -42,6 +42,12 @@ def garbled_word(names: Iterable[str]) -> str | None:
     return next(iter(sure + [word for word in words if re.search("ƒ.ƒ", word)]), None)
 
 
+def listed(things: Iterable[object], conjunction: str = "and") -> str:
+    """The things as a sentence lists them: "a, b and c"."""
+    *others, last = map(str, things)
+    return f"{', '.join(others)} {conjunction} {last}" if others else last
+
+
 def name_some(what: str, things: Sequence[object]) -> list[str]:
     """A note that names the first few of these things, or no note if there are none."""
     more = f" and {len(things) - 3:,} more" if len(things) > 3 else ""

@@ -1,6 +1,5 @@
 """``hproto mark``: a folder's marks as two tables, with a row for each file and for each student."""
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ from typing import Any
 import pandas as pd
 
 from hproto._support.files import atomic, check_writable
+from hproto._support.hashing import digest
 from hproto._support.names import count_some
 from hproto._support.spreadsheets import write_table
 from hproto.course import CHAPTERS, CHECKS, misnamed
@@ -27,11 +27,11 @@ def students_file(out: Path) -> Path:
 
 def _seal(file: Path) -> Path:
     """The hidden file with the hash of a table as it was written."""
-    return file.with_name(f".{file.name}.sha256")
+    return file.with_name(f".{file.name}.hash")
 
 
 def _hash(file: Path) -> bytes:
-    return hashlib.sha256(file.read_bytes()).hexdigest().encode()
+    return digest(file.read_bytes()).encode()
 
 
 def _refuse_if_edited(file: Path) -> None:

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -27,14 +27,13 @@ from hproto.probe.model import Probe as Probe
 from hproto.probe.scenes import connect
 from hproto.probe.selection import choose, sample_rows
 from hproto.probe.store import LayerStore
+from hproto.prototypes import Note
 from hproto.recipes import Recipe
 from hproto.training.devices import confirm_device, hardware_name
 
 ROWS_AT_ONCE = 256
 MOST_DRAWS, DRAWS_A_SCENE = 200_000, 60
 THIN_BELOW = 3  # A class with fewer scenes is named, if others have many more.
-
-Note = Callable[[str], object]
 
 
 def build_probe(recipe: Recipe, pretrained: bool) -> Probe:

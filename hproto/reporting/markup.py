@@ -7,6 +7,7 @@ from html import escape
 from pathlib import Path
 
 STYLE = f"<style>{Path(__file__).with_name('table.css').read_text(encoding='utf-8')}</style>"
+LATEX_NEEDS = r"% Needs \usepackage{booktabs,graphicx}"
 LATEX = str.maketrans(
     {character: "\\" + character for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "\n": " "}

@@ -6,6 +6,7 @@ from urllib.parse import quote
 import pandas as pd
 
 from hproto._support.spreadsheets import to_csv
+from hproto.reporting.markup import LATEX_NEEDS
 from hproto.result_tables import csv_export, differences_table, latex_export
 from hproto.summaries import Method, Section
 
@@ -34,7 +35,7 @@ def differences_latex(sections: Sequence[Section]) -> str:
     """The tables of differences, for ``\\input``. Their labels are numbered, since titles may agree."""
     tables = (differences_table(*comparison) for comparison in _comparisons(sections))
     parts = [table.latex(f"tab:differences-{number}") for number, table in enumerate(tables, 1)]
-    return "\n".join(["% Needs \\usepackage{booktabs,graphicx}", *parts])
+    return "\n".join([LATEX_NEEDS, *parts])
 
 
 EXPORTS = {

@@ -5,18 +5,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from html import escape
 
+from hproto._support.names import listed
 from hproto.reporting.estimates import Estimate
 from hproto.result_tables import interval_text, signed
 from hproto.summaries import Method, Section, Shots, columns
 
 
-def _listed(words: Sequence[str]) -> str:
-    *others, last = words
-    return f"{', '.join(others)} and {last}" if others else last
-
-
 def _at(sizes: Sequence[Shots]) -> str:
-    return f"at {_listed([str(size) for size in sizes])} images per class"
+    return f"at {listed(sizes)} images per class"
 
 
 def _seeds(count: int) -> str:
@@ -81,7 +77,7 @@ class Lead:
         name, where = f"“{self.best.label}”", _at([self.size])
         accuracy = f"with {self.accuracy.mean:.2f}% accuracy"
         if self.tied:
-            names = _listed([f"“{method.label}”" for method in (self.best, *self.tied)])
+            names = listed([f"“{method.label}”" for method in (self.best, *self.tied)])
             return f"No row leads {where}: {names} are level, {accuracy}."
         accuracy += f" over {_seeds(self.accuracy.count)}"
         if not self.margins:
@@ -111,7 +107,7 @@ def _across_sizes(found: Sequence[Lead]) -> str:
             won[lead.best].append(lead.size)
     if not won:
         return "No row leads another at any number of images per class."
-    winners = _listed([f"“{method.label}” {_at(sizes)}" for method, sizes in won.items()])
+    winners = listed([f"“{method.label}” {_at(sizes)}" for method, sizes in won.items()])
     clear = [lead.size for lead in found if lead.is_clear]
     if not clear:
         return f"The best row is {winners}, but no lead is clear."
