@@ -90,6 +90,8 @@ assert rivals.difference(HXE, PROPOSAL).verdict == rivals.difference(FRAME, HXE)
 assert studies["controls"].joined(quick).difference(NO_TREE, PROPOSAL).verdict == "holds"
 from_tree = studies["controls"].difference(FRAME | STRONG, NO_TREE | STRONG)
 assert from_tree.verdict == "undecided" and from_tree.count == 5
+for pair in ((NO_TREE, PROPOSAL), (PROPOSAL, CROSS_ENTROPY)):
+    assert studies["controls"].difference(*(one | STRONG for one in pair)).verdict == "holds"
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),
@@ -136,7 +138,8 @@ plt.show()
 # %% [markdown]
 # `frame` prototypes are placed by a formula. Hierarchical cross-entropy has the tree in its loss, and no
 # prototypes. Under `quick` it is more accurate than the paper's method, but less so than `frame`. With 99
-# dimensions in place of 64, even prototypes with no tree beat the paper's method there.
+# dimensions in place of 64, even prototypes with no tree beat the paper's method there. They do in `strong`
+# too, where that method narrowly beats cross-entropy.
 # [Beyond the paper](../notebooks/beyond.py) has these comparisons, and that with ChimeraMix
 # {cite:p}`reinders2022`.
 #

@@ -27,7 +27,8 @@
 # cross-entropy, the best other use of the tree that we found, they are right more often by
 # {glue:text}`lead_strong:.1f` points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble.
 # Their mistakes are fewer than that rival's, but no milder. Under our `quick` recipe, the paper's method
-# loses to it, and also to prototypes that have 99 dimensions and no tree.
+# loses to it. Under `quick` and `strong` alike, that method loses to prototypes that have 99 dimensions and
+# no tree, though in `strong` it narrowly beats cross-entropy.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -149,7 +150,8 @@ over_hxe = record.at(10).difference(FRAME | STRONG, HXE | STRONG).mean
 without_tree = controls.joined(record).difference(NO_TREE | STRONG, HXE | STRONG)
 assert from_tree.interval[1] < over_plain / 4 and without_tree.verdict == "holds"
 assert abs(controls.mean(FRAME | STRONG, 10) - record.mean(FRAME | STRONG, 10)) < 0.1
-assert not controls.has(CROSS_ENTROPY | STRONG) and not controls.has(PROPOSAL | STRONG)
+assert controls.done == len(controls.planned)
+over_ce = controls.difference(FRAME | STRONG, CROSS_ENTROPY | STRONG).mean
 at_ten = controls.joined(quick).at(10)
 from_dim, over_method = (at_ten.difference(NO_TREE, one) for one in (NO_TREE | {"dim": 64}, PROPOSAL))
 weak_at_99, full_at_99 = (
@@ -160,16 +162,16 @@ assert from_dim.mean > under_quick[0].mean
 for difference in (from_dim, over_method):
     assert [run["precision"] for run in difference.runs].count("bfloat16") == 3
 quote(from_dim=from_dim, over_method=over_method, weak_at_99=weak_at_99, full_at_99=full_at_99)
-quote(from_tree=from_tree.mean, over_plain=over_plain, without_tree=without_tree)
-quote(share_of_plain=100 * from_tree.mean / over_plain, share_of_hxe=100 * from_tree.mean / over_hxe)
+quote(from_tree=from_tree.mean, over_ce=over_ce, without_tree=without_tree)
+quote(share_of_ce=100 * from_tree.mean / over_ce, share_of_hxe=100 * from_tree.mean / over_hxe)
 
 # %% [markdown]
 # Our main prediction, that the tree adds accuracy under `strong`, is undecided. `frame` is ahead in each
-# seed, but by amounts that vary too much. At its mean, the tree gives {glue:text}`share_of_plain:.0f`% of the
-# {glue:text}`over_plain:.1f` points by which `strong` leads cross-entropy under `quick`, and
-# {glue:text}`share_of_hxe:.0f`% of its lead over HXE in the same network. With no tree at all, the pruned
-# loss still beats HXE there by {glue:text}`without_tree` points. That pair is float32 against bfloat16,
-# though `frame`, which we ran in both, has the same mean in each.
+# seed, but by amounts that vary too much. At its mean, the tree gives {glue:text}`share_of_ce:.0f`% of the
+# {glue:text}`over_ce:.1f` points by which `frame` leads cross-entropy in that network, and
+# {glue:text}`share_of_hxe:.0f`% of its lead over HXE. With no tree at all, the pruned loss still beats HXE
+# there by {glue:text}`without_tree` points. HXE's runs are bfloat16, though `frame`, which we ran in both
+# precisions, has the same mean in each.
 #
 # **Under `quick` the tree adds accuracy through `frame` and weak prototypes, but not through full ones, and
 # much of `frame`'s lead is its dimension's.** With 99 dimensions for all, `frame` beats uniform and full
@@ -179,7 +181,42 @@ quote(share_of_plain=100 * from_tree.mean / over_plain, share_of_hxe=100 * from_
 # three seeds are bfloat16. In 99 dimensions, weak minus uniform is {glue:text}`weak_at_99`, and full minus
 # uniform {glue:text}`full_at_99`. Full prototypes still make the mildest mistakes.
 #
-# The grid's last rows, `strong` with cross-entropy and with the paper's method, have not been run.
+# ## The paper's method in `strong`
+#
+# **In `strong` the paper's method narrowly beats cross-entropy, and makes the mildest mistakes. But `frame`
+# is more accurate than both, as we predicted, and so are prototypes with 99 dimensions and no tree.** These
+# runs are from `controls` too. The paper's method keeps its own 64 dimensions.
+
+# %% tags=["remove-input"]
+in_strong = {
+    "Frame prototypes minus cross-entropy": (FRAME, CROSS_ENTROPY),
+    "Frame prototypes minus the paper's method": (FRAME, PROPOSAL),
+    "Uniform prototypes minus the paper's method": (NO_TREE, PROPOSAL),
+    "The paper's method minus cross-entropy": (PROPOSAL, CROSS_ENTROPY),
+}
+gaps = {
+    heading: {
+        name: controls.difference(first | STRONG, second | STRONG, metric)
+        for name, (first, second) in in_strong.items()
+    }
+    for heading, metric in ERRORS.items()
+}
+comparison_table("Under strong, at 10 per class", gaps)
+
+# %% tags=["remove-cell"]
+assert {one.verdict for one in gaps["Accuracy (points)"].values()} == {"holds"}
+assert [one.clear_sign for one in gaps["Mistake severity (edges)"].values()] == [-1, 1, 1, -1]
+method_in_strong = gaps["Accuracy (points)"]["The paper's method minus cross-entropy"]
+assert method_in_strong.interval[0] < 0.2 and at_ten.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
+hxe_in_strong = controls.joined(record).difference(HXE | STRONG, PROPOSAL | STRONG)
+assert hxe_in_strong.clear_sign == 0 and at_ten.difference(HXE, PROPOSAL).clear_sign == 1
+assert controls.joined(record).difference(HXE | STRONG, PROPOSAL | STRONG, "mistake_severity").clear_sign == 1
+quote(hxe_in_strong=hxe_in_strong)
+
+# %% [markdown]
+# So the paper's method fares better in this network than under `quick`, where at this size it ties with
+# cross-entropy and loses to HXE. Here HXE minus the method is {glue:text}`hxe_in_strong` points, which is no
+# clear lead. We predicted neither comparison, and the interval against cross-entropy only just misses zero.
 #
 # ## `frame` against the best baseline
 #
@@ -230,10 +267,10 @@ plt.show()
 # %% [markdown]
 # ## Where the gain comes from
 #
-# **The network gives most, then averaging and `frame`. The paper's method adds no accuracy here:** its
-# prototypes lose about what its pruning wins back. What they buy is a lower cost. The table walks from plain
-# cross-entropy under `quick` to the ensemble, one change at a time. The ensemble's first network is exactly
-# the `strong` run of the same seed, so the last step is what the other three add.
+# **The network gives most, then averaging and `frame`.** Under `quick` the paper's method adds no accuracy:
+# its prototypes lose about what its pruning wins back. What they buy is a lower cost. The table walks from
+# plain cross-entropy under `quick` to the ensemble, one change at a time. The ensemble's first network is
+# exactly the `strong` run of the same seed, so the last step is what the other three add.
 
 # %% tags=["remove-input"]
 METRICS = {"Accuracy (points)": "accuracy", "Cost (edges)": "hierarchical_cost"}

@@ -24,7 +24,7 @@ from hproto.studies import (
 )
 
 SHOTS = 10
-# Each recipe's name in the chart, and each row's name and marker.
+# Each recipe's name in the chart, and each row's name and marker. The markers stay apart in a tie.
 RECIPES = {"quick": "quick", "strong": "strong", "ensemble": "ensemble of 4", "paper": "the paper's\nrecipe"}
 MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
     "frame prototypes": (FRAME, {"marker": "o", "color": HIERARCHY_COLOURS["frame"]}),
@@ -32,7 +32,7 @@ MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
         PROPOSAL,
         {"marker": "D", "color": HIERARCHY_COLOURS["full"], "fillstyle": "none"},
     ),
-    "hierarchical cross-entropy": (HXE, {"marker": "+", "color": "0.2"}),
+    "hierarchical cross-entropy": (HXE, {"marker": "+", "color": "0.2", "markersize": 13}),
     "cross-entropy": (CROSS_ENTROPY, {"marker": "x", "color": "0.2"}),
 }
 CHARTED = ("table1", "baselines", "record", "controls", "table1-paper")
@@ -54,12 +54,12 @@ def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figu
         for name, (choice, style) in MARKS.items():
             if runs.has(choice | {"recipe": recipe}):
                 means.append(runs.mean(choice | {"recipe": recipe}, SHOTS, metric))
-                (marks[name],) = axes.plot(x, means[-1], linestyle="", markersize=7, **style)
+                (marks[name],) = axes.plot(x, means[-1], linestyle="", **style)
         axes.annotate(title, (x, max(means)), (0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlim=(0.5, 200), xlabel="minutes of training on one CPU core")
     axes.set_xticks([1, 10, 100], ["1", "10", "100"])
     axes.set_ylabel(f"test {METRICS[metric].label}")
-    axes.margins(y=0.2)
+    axes.margins(y=0.25)
     if metric == "accuracy":
         papers_best = max(printed("cifar100", one)[SHOTS] for one in ROWS)
         for name, level, x in (
