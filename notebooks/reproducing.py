@@ -73,10 +73,10 @@ Table(
 # ## Which rows bypassed the notebook
 #
 # papermill ran the experiment notebook for every row of `table1`, `table1-paper`, `ablations`, `cub50`,
-# `pretrained`, `probe` and `controls`. **The rows of `record`, `baselines`, `weakening` and `long` did not go
-# through it.** They came from `hproto.Experiment`, whose steps the notebook calls. Count `tuning`,
-# `backbones` and `fine-tuning` with them, since we cannot show their route. In `record`, each `strong` row
-# was scored from the first network of that seed's ensemble, which is the same training.
+# `pretrained`, `probe`, `controls` and `plankton`. **The rows of `record`, `baselines`, `weakening` and
+# `long` did not go through it.** They came from `hproto.Experiment`, whose steps the notebook calls. Count
+# `tuning`, `backbones` and `fine-tuning` with them, since we cannot show their route. In `record`, each
+# `strong` row was scored from the first network of that seed's ensemble, which is the same training.
 #
 # The tables beside `results.csv`, such as the tuning's trials and the probe's estimates, come from scripts
 # under `benchmarks/`, so their figures lead to no stored run. Only the newest rows have the column `hproto`,

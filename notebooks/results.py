@@ -209,7 +209,8 @@ quote(severity=ours, plain_severity=plain, milder=100 * (1 - ours / plain))
 # At this size, whatever the loss, full prototypes make the mildest mistakes, then weak ones, then
 # cross-entropy, then uniform ones. The wrong answers of the paper's method lie {glue:text}`severity:.2f`
 # edges from the truth, and cross-entropy's {glue:text}`plain_severity:.2f`, at an accuracy that our runs
-# cannot tell apart. On [birds](#birds) there is no clear difference at 10 per class, and barely one at 30.
+# cannot tell apart. On [birds](#birds) there is no clear difference at 10 per class, and barely one at 30,
+# where a cosine head with no tree does as well.
 
 # %% tags=["remove-input"]
 comparison_table("Mistake severity of the paper's method minus cross-entropy's, in edges", against_ce)
@@ -220,41 +221,55 @@ results_table(quick.sections[0], "hierarchical_cost")
 # %% [markdown]
 # ## Birds
 #
-# **On birds, at 10 per class, the pruned loss beats cross-entropy even without the tree.** This study uses
+# **On birds, at 10 per class, the pruned loss beats cross-entropy even without the tree. At 30, a cosine head
+# is about as good as the paper's method.** That head learns its prototypes, and has no tree. This study uses
 # the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a
 # quarter of the classes, its figures cannot be compared with the paper's Table 2.
 
 # %% tags=["remove-input"]
-few, uniform = birds.at(10), row("cHPS 1/K", "uniform")
-tried = few.runs(CROSS_ENTROPY | {"evaluation": "validation"})
-tried += [run for run in few.rows if run["evaluation"] == "validation" and run["learning_rate"]]
+tried = [run for run in birds.rows if run["evaluation"] == "validation"]
 rate = max(tried, key=lambda run: run["accuracy"])["learning_rate"]
-TUNED, COSINE = CROSS_ENTROPY | {"learning_rate": rate}, {"loss": "cosine"}
+TUNED, COSINE, UNIFORM = (
+    CROSS_ENTROPY | {"learning_rate": rate},
+    {"loss": "cosine"},
+    row("cHPS 1/K", "uniform"),
+)
 pairs = [
     (PROPOSAL, CROSS_ENTROPY),
     (PROPOSAL, TUNED),
-    (uniform, CROSS_ENTROPY),
-    (uniform, TUNED),
+    (UNIFORM, CROSS_ENTROPY),
+    (UNIFORM, TUNED),
     (COSINE, CROSS_ENTROPY),
     (PROPOSAL, COSINE),
-    (PROPOSAL, uniform),
+    (PROPOSAL, UNIFORM),
 ]
-leads = {f"{label(first)} minus {label(second)}": few.difference(first, second) for first, second in pairs}
-comparison_table("Points of accuracy on birds", {"10 per class": leads})
+leads = {
+    f"{shots} per class": {
+        f"{label(first)} minus {label(second)}": birds.at(shots).difference(first, second)
+        for first, second in pairs
+    }
+    for shots in (10, 30)
+}
+comparison_table("Points of accuracy on birds", leads)
 
 # %% tags=["remove-cell"]
-assert [one.verdict for one in leads.values()] == 6 * ["holds"] + ["undecided"]
+signs = [[one.clear_sign for one in column.values()] for column in leads.values()]
+assert birds.done == len(birds.planned) and signs == [[1, 1, 1, 1, 1, 1, 0], [1, 1, 0, 1, 0, 0, 0]]
 assert len(tried) == 3 and rate == min(run["learning_rate"] or 1 for run in tried)
-assert few.difference(TUNED, CROSS_ENTROPY).mean < 0
-assert 0.4 < few.difference(COSINE, CROSS_ENTROPY).mean / few.difference(PROPOSAL, CROSS_ENTROPY).mean < 0.6
-assert not birds.at(30).has(TUNED) and not birds.at(30).has(COSINE) and not studies["table2-paper"].rows
+assert all(one.mean < 0 for one in birds.difference(TUNED, CROSS_ENTROPY).by_shots.values())
+cosine_lead, method_lead = (birds.difference(one, CROSS_ENTROPY).by_shots for one in (COSINE, PROPOSAL))
+assert 0.4 < cosine_lead[10].mean / method_lead[10].mean < 0.6
+assert cosine_lead[30].mean / method_lead[30].mean > 0.9 and not studies["table2-paper"].rows
+cosine_severity = birds.at(30).difference(COSINE, CROSS_ENTROPY, "mistake_severity")
+assert cosine_severity.clear_sign == -1 and cosine_severity.mean < against_ce["50 birds"]["30 per class"].mean
 quote(rate=rate)
 
 # %% [markdown]
-# Both of the grid's predictions hold. The lead is not owed to cross-entropy's learning rate: of three rates,
-# the lowest, {glue:text}`rate`, did best in one validation run, and it does no better on the test images. A
-# cosine head, which learns its prototypes with no tree, gets about half of the lead. Three seeds cannot say
-# what the tree itself adds. Those two controls have not been run at 30 per class.
+# Both of the grid's predictions, which are about 10 per class, hold. The lead is not owed to cross-entropy's
+# learning rate: of three rates, the lowest, {glue:text}`rate`, did best in one validation run at that size,
+# and it does no better on the test images at either. The cosine head gets about half of the method's lead at
+# 10 per class, and on average nearly all of it at 30, where the intervals are wide. Three seeds cannot say
+# what the tree itself adds.
 
 # %% tags=["remove-input"]
 results_table(birds.sections[0])
