@@ -78,18 +78,21 @@ class Watch:
         finally:
             sys.settrace(before)
 
-    def _see_call(self, frame: FrameType, event: str, _: object) -> Tracer | None:
+    def _see_call(self, frame: FrameType, event: str, value: object) -> Tracer | None:
         self.breach = self.breach or self._banned(frame)
-        is_students = frame.f_globals is self.namespace
-        return self._see_line if is_students and self.exercise in WITHOUT_A_LOOP else None
+        if frame.f_back:  # The loop of map runs no line of its own.
+            self._count(frame.f_back, event, value)
+        return self._count(frame, event, value)
 
-    def _see_line(self, frame: FrameType, event: str, _: object) -> Tracer:
+    def _count(self, frame: FrameType, event: str, _: object) -> Tracer | None:
         """A loop shows as one place in the student's code that runs again and again."""
+        if self.exercise not in WITHOUT_A_LOOP or frame.f_globals is not self.namespace:
+            return None
         place = (frame.f_code, frame.f_lasti, event)
         self.repeats[place] += 1
         if self.repeats[place] > MOST_REPEATS and not self.breach:
             self.breach = f"loops over the images in `{frame.f_code.co_name}`. Treat the whole batch at once."
-        return self._see_line
+        return self._count
 
     def _banned(self, frame: FrameType) -> str | None:
         module = _module(frame)

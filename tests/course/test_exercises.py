@@ -147,6 +147,7 @@ RULED_OUT = [
         "SciPy",
     ),
     ("mirror_half", "return torch.cat([solution(image[None]) for image in images])", "loops over the images"),
+    ("mirror_half", "list(map(torch.atleast_3d, images)); return solution(images)", "loops over the images"),
     (
         "mirror_half",
         "rows = [image * 1 for image in images]; return solution(images)",
