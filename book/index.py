@@ -90,8 +90,8 @@ assert rivals.difference(HXE, PROPOSAL).verdict == rivals.difference(FRAME, HXE)
 assert studies["controls"].joined(quick).difference(NO_TREE, PROPOSAL).verdict == "holds"
 from_tree = studies["controls"].difference(FRAME | STRONG, NO_TREE | STRONG)
 assert from_tree.verdict == "undecided" and from_tree.count == 5
-for pair in ((NO_TREE, PROPOSAL), (PROPOSAL, CROSS_ENTROPY)):
-    assert studies["controls"].difference(*(one | STRONG for one in pair)).verdict == "holds"
+for metric in ("accuracy", "mistake_severity"):
+    assert studies["controls"].difference(NO_TREE | STRONG, PROPOSAL | STRONG, metric).clear_sign == 1
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),
@@ -117,7 +117,7 @@ quote(
 #    nothing.
 # 3. **The tree makes mistakes milder.** Under our shortest recipe, `quick`, with 10 images per class, the
 #    wrong answers of the paper's method lie {glue:text}`milder:.0f`% closer to the truth in the tree than
-#    those of cross-entropy, the usual loss. On photos of birds we could not show that.
+#    those of cross-entropy, the usual loss. On photos of birds we could not show that at this size.
 # 4. **Full prototypes can be slow to learn.** At 30 per class under `quick`, the paper's method loses to
 #    cross-entropy by {glue:text}`behind:.1f` points, while weak prototypes beat it by
 #    {glue:text}`ahead:.1f`. With four times the epochs, the paper's method beats cross-entropy by
@@ -138,8 +138,8 @@ plt.show()
 # %% [markdown]
 # `frame` prototypes are placed by a formula. Hierarchical cross-entropy has the tree in its loss, and no
 # prototypes. Under `quick` it is more accurate than the paper's method, but less so than `frame`. With 99
-# dimensions in place of 64, even prototypes with no tree beat the paper's method there. They do in `strong`
-# too, where that method narrowly beats cross-entropy.
+# dimensions in place of 64, even prototypes with no tree are more accurate than the paper's method, under
+# `quick` and `strong` alike, though their mistakes are worse.
 # [Beyond the paper](../notebooks/beyond.py) has these comparisons, and that with ChimeraMix
 # {cite:p}`reinders2022`.
 #

@@ -26,9 +26,9 @@
 # Both recipes use `frame` prototypes, which are placed by a formula, in 99 dimensions. Against hierarchical
 # cross-entropy, the best other use of the tree that we found, they are right more often by
 # {glue:text}`lead_strong:.1f` points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble.
-# Their mistakes are fewer than that rival's, but no milder. Under our `quick` recipe, the paper's method
-# loses to it. Under `quick` and `strong` alike, that method loses to prototypes that have 99 dimensions and
-# no tree, though in `strong` it narrowly beats cross-entropy.
+# Their mistakes are fewer than that rival's, but no milder. The paper's method is less accurate than that
+# rival under our `quick` recipe. Under both `quick` and `strong` it is also less accurate than prototypes
+# that have 99 dimensions and no tree, though its mistakes are milder.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -184,8 +184,8 @@ quote(share_of_ce=100 * from_tree.mean / over_ce, share_of_hxe=100 * from_tree.m
 # ## The paper's method in `strong`
 #
 # **In `strong` the paper's method narrowly beats cross-entropy, and makes the mildest mistakes. But `frame`
-# is more accurate than both, as we predicted, and so are prototypes with 99 dimensions and no tree.** These
-# runs are from `controls` too. The paper's method keeps its own 64 dimensions.
+# is more accurate than both, as we predicted, and so are prototypes with 99 dimensions and no tree.** The
+# table's runs are from `controls` too. The paper's method keeps its own 64 dimensions.
 
 # %% tags=["remove-input"]
 in_strong = {
@@ -208,15 +208,24 @@ assert {one.verdict for one in gaps["Accuracy (points)"].values()} == {"holds"}
 assert [one.clear_sign for one in gaps["Mistake severity (edges)"].values()] == [-1, 1, 1, -1]
 method_in_strong = gaps["Accuracy (points)"]["The paper's method minus cross-entropy"]
 assert method_in_strong.interval[0] < 0.2 and at_ten.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
-hxe_in_strong = controls.joined(record).difference(HXE | STRONG, PROPOSAL | STRONG)
-assert hxe_in_strong.clear_sign == 0 and at_ten.difference(HXE, PROPOSAL).clear_sign == 1
-assert controls.joined(record).difference(HXE | STRONG, PROPOSAL | STRONG, "mistake_severity").clear_sign == 1
-quote(hxe_in_strong=hxe_in_strong)
+assert [one.clear_sign for one in gaps["Hierarchical cost (edges)"].values()] == [-1, -1, 1, -1]
+hxe_in_strong, hxe_severity = (
+    controls.joined(record).difference(HXE | STRONG, PROPOSAL | STRONG, metric)
+    for metric in ("accuracy", "mistake_severity")
+)
+guesses = controls.difference(FRAME | STRONG, PROPOSAL | STRONG, "top5_distance")
+assert [one.clear_sign for one in (hxe_in_strong, hxe_severity, guesses)] == [0, 1, 1]
+assert at_ten.difference(NO_TREE, PROPOSAL, "mistake_severity").clear_sign == 1
+quote(hxe_in_strong=hxe_in_strong, guesses=guesses.mean)
 
 # %% [markdown]
-# So the paper's method fares better in this network than under `quick`, where at this size it ties with
-# cross-entropy and loses to HXE. Here HXE minus the method is {glue:text}`hxe_in_strong` points, which is no
-# clear lead. We predicted neither comparison, and the interval against cross-entropy only just misses zero.
+# Under `quick` the paper's method only ties with cross-entropy at this size. We did not predict its lead
+# here, whose interval only just misses zero, and this network was [tuned](#how-we-tuned) with other losses
+# than these two. In accuracy, HXE minus the method is {glue:text}`hxe_in_strong`, which is no clear lead.
+#
+# The paper's method does better by the tree's measures. Its hierarchical cost is lower than that of
+# prototypes with no tree, and its five best guesses lie {glue:text}`guesses:.2f` edges closer to the truth
+# than `frame`'s.
 #
 # ## `frame` against the best baseline
 #
@@ -267,10 +276,11 @@ plt.show()
 # %% [markdown]
 # ## Where the gain comes from
 #
-# **The network gives most, then averaging and `frame`.** Under `quick` the paper's method adds no accuracy:
-# its prototypes lose about what its pruning wins back. What they buy is a lower cost. The table walks from
-# plain cross-entropy under `quick` to the ensemble, one change at a time. The ensemble's first network is
-# exactly the `strong` run of the same seed, so the last step is what the other three add.
+# **The network gives most. Averaging and `frame` each give less than half as much.** Under `quick` the
+# paper's method adds no accuracy: its prototypes lose about what its pruning wins back. What they buy is a
+# lower cost. The table walks from plain cross-entropy under `quick` to the ensemble, one change at a time.
+# The ensemble's first network is exactly the `strong` run of the same seed, so the last step is what the
+# other three add.
 
 # %% tags=["remove-input"]
 METRICS = {"Accuracy (points)": "accuracy", "Cost (edges)": "hierarchical_cost"}
@@ -287,7 +297,7 @@ gains = {
     for heading, metric in METRICS.items()
 }
 full, pruning, frame, network, averaging = gains["Accuracy (points)"].values()
-assert network.mean > 2 * averaging.mean and min(averaging.mean, frame.mean) > pruning.mean
+assert network.mean > 2 * max(averaging.mean, frame.mean)
 assert full.verdict == "fails" and abs(full.mean + pruning.mean) < 0.5
 note = "Two of the five seeds under quick are float32, and all the other runs bfloat16."
 comparison_table("What each step adds, at 10 per class", gains, note)

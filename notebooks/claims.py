@@ -259,6 +259,8 @@ quote(pruning=pruning.cifar[0], faithful_pruning=faithful.difference(*cases[0]))
 # That row tops nearly every column of the paper, so we test it against all the others. **Under `quick` on
 # CIFAR-100 it loses to three rows with weak prototypes, and to cross-entropy.** On birds it has the best
 # mean, but few of its leads are clear. Under the paper's recipe it is ahead of every row that we ran.
+# [In a better network](beyond.py#the-papers-method-in-strong) it narrowly beats cross-entropy, but is still
+# not the most accurate row.
 
 # %% tags=["remove-input"]
 proposal_is_best = Claim(

@@ -210,7 +210,7 @@ quote(severity=ours, plain_severity=plain, milder=100 * (1 - ours / plain))
 # cross-entropy, then uniform ones. The wrong answers of the paper's method lie {glue:text}`severity:.2f`
 # edges from the truth, and cross-entropy's {glue:text}`plain_severity:.2f`, at an accuracy that our runs
 # cannot tell apart. On [birds](#birds) there is no clear difference at 10 per class, and barely one at 30,
-# where a cosine head with no tree does as well.
+# where prototypes that are learned with no tree show about the same gain.
 
 # %% tags=["remove-input"]
 comparison_table("Mistake severity of the paper's method minus cross-entropy's, in edges", against_ce)
@@ -221,10 +221,10 @@ results_table(quick.sections[0], "hierarchical_cost")
 # %% [markdown]
 # ## Birds
 #
-# **On birds, at 10 per class, the pruned loss beats cross-entropy even without the tree. At 30, a cosine head
-# is about as good as the paper's method.** That head learns its prototypes, and has no tree. This study uses
-# the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels, under `quick`. With a
-# quarter of the classes, its figures cannot be compared with the paper's Table 2.
+# **On birds, at 10 per class, the pruned loss beats cross-entropy even without the tree. At 30, three seeds
+# cannot tell the paper's method from prototypes that are learned with no tree.** We call those a *cosine
+# head*. This study uses the first 50 of the 200 species of CUB-200-2011 {cite:p}`wah2011`, at 64 pixels,
+# under `quick`. With a quarter of the classes, its figures cannot be compared with the paper's Table 2.
 
 # %% tags=["remove-input"]
 tried = [run for run in birds.rows if run["evaluation"] == "validation"]
@@ -265,11 +265,11 @@ assert cosine_severity.clear_sign == -1 and cosine_severity.mean < against_ce["5
 quote(rate=rate)
 
 # %% [markdown]
-# Both of the grid's predictions, which are about 10 per class, hold. The lead is not owed to cross-entropy's
-# learning rate: of three rates, the lowest, {glue:text}`rate`, did best in one validation run at that size,
-# and it does no better on the test images at either. The cosine head gets about half of the method's lead at
-# 10 per class, and on average nearly all of it at 30, where the intervals are wide. Three seeds cannot say
-# what the tree itself adds.
+# Both of the grid's predictions, which are about 10 per class, hold. Another learning rate did not close the
+# gap. Of three, {glue:text}`rate` did best for cross-entropy in one validation run at 10 per class, and it
+# does no better on the test images at either size. It was the lowest that we tried. The cosine head gets
+# about half of the method's lead at 10 per class, and on average nearly all of it at 30, where the intervals
+# are wide. Three seeds cannot say what the tree itself adds.
 
 # %% tags=["remove-input"]
 results_table(birds.sections[0])
