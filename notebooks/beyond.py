@@ -28,7 +28,8 @@
 # {glue:text}`lead_strong:.1f` points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble.
 # Their mistakes are fewer than that rival's, but no milder. The paper's method is less accurate than that
 # rival under our `quick` recipe. Under both `quick` and `strong` it is also less accurate than prototypes
-# that have 99 dimensions and no tree, though its mistakes are milder.
+# that have 99 dimensions and no tree, though its mistakes are milder. All this is on CIFAR-100.
+# [On plankton](#plankton), our two seeds disagree on whether `frame` leads.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -426,6 +427,24 @@ quote(squeezed=exact - squeezed)
 # Uniform prototypes lose about as much, so the cause need not be exactness. The learned prototypes have 64
 # dimensions, and we have not tried them in 99.
 #
+# ## Plankton
+#
+# **We cannot say whether `frame`'s lead carries over to other images.** The recipes were tuned on CIFAR-100,
+# so the study `plankton` takes `strong`, unchanged, to 109 kinds of plankton {cite:p}`cowen2015`, whose tree
+# is deep and uneven. It has two of its five seeds, so its predictions are open. `frame` is the most accurate
+# row in one seed, and behind HXE, cross-entropy and uniform prototypes in the other.
+
+# %% tags=["remove-input"]
+plankton = studies["plankton"]
+results_table(plankton.sections[0])
+
+# %% tags=["remove-cell"]
+by_seed = pd.DataFrame(plankton.rows).fillna({"hierarchy": "none"})
+by_seed = by_seed.pivot(index=["loss", "hierarchy"], columns="seed", values="accuracy")
+assert by_seed.count().tolist() == [5, 5] and by_seed[0].idxmin() == ("chps", "full")
+assert by_seed.rank(ascending=False).loc[("chps", "frame")].tolist() == [4, 1]
+
+# %% [markdown]
 # ## How we tuned
 #
 # Every choice was made on the validation images of seed 0's draw, which lie outside the draw and the test
