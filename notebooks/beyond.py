@@ -221,12 +221,12 @@ quote(hxe_in_strong=hxe_in_strong, guesses=guesses.mean)
 
 # %% [markdown]
 # Under `quick` the paper's method only ties with cross-entropy at this size. We did not predict its lead
-# here, whose interval only just misses zero, and this network was [tuned](#how-we-tuned) with other losses
-# than these two. In accuracy, HXE minus the method is {glue:text}`hxe_in_strong`, which is no clear lead.
+# here, whose interval only just misses zero, and this network was [tuned](#how-we-tuned) with `frame` and HXE
+# alone. In accuracy, HXE minus the method is {glue:text}`hxe_in_strong`, which is no clear lead.
 #
-# The paper's method does better by the tree's measures. Its hierarchical cost is lower than that of
-# prototypes with no tree, and its five best guesses lie {glue:text}`guesses:.2f` edges closer to the truth
-# than `frame`'s.
+# The hierarchical cost of the paper's method is lower than that of prototypes with no tree, and a little
+# above `frame`'s. Its five best guesses lie {glue:text}`guesses:.2f` edges closer to the truth than those of
+# `frame`.
 #
 # ## `frame` against the best baseline
 #
