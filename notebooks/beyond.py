@@ -298,7 +298,7 @@ gains = {
     for heading, metric in METRICS.items()
 }
 full, pruning, frame, network, averaging = gains["Accuracy (points)"].values()
-assert network.mean > 2 * max(averaging.mean, frame.mean)
+assert network.mean > 2 * max(averaging.mean, frame.mean) and min(averaging.mean, frame.mean) > pruning.mean
 assert full.verdict == "fails" and abs(full.mean + pruning.mean) < 0.5
 note = "Two of the five seeds under quick are float32, and all the other runs bfloat16."
 comparison_table("What each step adds, at 10 per class", gains, note)

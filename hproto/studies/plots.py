@@ -24,7 +24,7 @@ from hproto.studies import (
 )
 
 SHOTS = 10
-# Each recipe's name in the chart, and each row's name and marker. The markers stay apart in a tie.
+# Each recipe's name in the chart, and each row's name and marker. The plus is large, to show in a tie.
 RECIPES = {"quick": "quick", "strong": "strong", "ensemble": "ensemble of 4", "paper": "the paper's\nrecipe"}
 MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
     "frame prototypes": (FRAME, {"marker": "o", "color": HIERARCHY_COLOURS["frame"]}),
