@@ -48,6 +48,7 @@ from hproto.studies import (
     HXE,
     LONGER,
     NO_TREE,
+    PLANKTON_FRAME,
     PROPOSAL,
     RESULTS,
     STRONG,
@@ -131,14 +132,14 @@ ERRORS = {
 }
 
 
-def in_errors(study, pairs, **shared):
-    """For each of those measures, the difference within each pair of rows."""
+def in_errors(study, pairs, measures=ERRORS, **shared):
+    """For each measure, the difference within each pair of rows."""
     return {
         heading: {
             name: study.difference(first | shared, second | shared, metric)
             for name, (first, second) in pairs.items()
         }
-        for heading, metric in ERRORS.items()
+        for heading, metric in measures.items()
     }
 
 
@@ -301,10 +302,7 @@ steps = {
     "The network of strong": (FRAME | STRONG, FRAME | QUICK),
     "Averaging four networks": (FRAME | ENSEMBLE, FRAME | STRONG),
 }
-gains = {
-    heading: {name: both.difference(*pair, metric) for name, pair in steps.items()}
-    for heading, metric in METRICS.items()
-}
+gains = in_errors(both, steps, METRICS)
 full, pruning, frame, network, averaging = gains["Accuracy (points)"].values()
 assert network.mean > 2 * max(averaging.mean, frame.mean) and min(averaging.mean, frame.mean) > pruning.mean
 assert full.verdict == "fails" and abs(full.mean + pruning.mean) < 0.5
@@ -447,12 +445,12 @@ quote(squeezed=exact - squeezed)
 
 # %% tags=["remove-input"]
 plankton = studies["plankton"]
-exact_frame, no_tree = FRAME | {"dim": 108}, NO_TREE | {"dim": 108}
+no_tree = PLANKTON_FRAME | {"hierarchy": "uniform"}
 on_plankton = {
-    "1. Frame prototypes minus uniform": (exact_frame, no_tree),
-    "2. Frame prototypes minus HXE": (exact_frame, HXE),
-    "2. Frame prototypes minus cross-entropy": (exact_frame, CROSS_ENTROPY),
-    "2. Frame prototypes minus the paper's method": (exact_frame, PROPOSAL),
+    "1. Frame prototypes minus uniform": (PLANKTON_FRAME, no_tree),
+    "2. Frame prototypes minus HXE": (PLANKTON_FRAME, HXE),
+    "2. Frame prototypes minus cross-entropy": (PLANKTON_FRAME, CROSS_ENTROPY),
+    "2. Frame prototypes minus the paper's method": (PLANKTON_FRAME, PROPOSAL),
     "3. The paper's method minus cross-entropy": (PROPOSAL, CROSS_ENTROPY),
     "HXE minus cross-entropy": (HXE, CROSS_ENTROPY),
     "HXE minus the paper's method": (HXE, PROPOSAL),

@@ -46,6 +46,7 @@ from hproto.studies import (
     HXE,
     LONGER,
     NO_TREE,
+    PLANKTON_FRAME,
     PROPOSAL,
     PROTOTYPE_LOSSES,
     comparison_table,
@@ -499,7 +500,7 @@ for column, weakening in zip(gains.values(), (", weakening 0.3", ""), strict=Tru
 assert gains["30 per class"]["quick, for 160 epochs"].verdict == "holds"
 assert long.difference(PROPOSAL | LONGER, row(PRUNED, "weak"), "hierarchical_cost").clear_sign < 0
 assert studies["controls"].difference(PROPOSAL | {"dim": 99}, NO_TREE).mean < 0
-assert studies["plankton"].difference(FRAME | AS_ON_CIFAR | {"dim": 108}, HXE | AS_ON_CIFAR).clear_sign == 0
+assert studies["plankton"].difference(PLANKTON_FRAME, HXE | AS_ON_CIFAR).clear_sign == 0
 times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
 note = f"Minutes on one core, at 10 per class: {times}. Some pairs compare bfloat16 with float32."
 comparison_table("Points of accuracy gained over the paper's method under quick", gains, note)

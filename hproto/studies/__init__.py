@@ -62,6 +62,8 @@ STRONG: Choice = {"recipe": "strong"}
 LONGER: Choice = {"epochs": 160}
 # What the study plankton sets, so that strong runs there as it does on CIFAR-100.
 AS_ON_CIFAR: Choice = {"epochs": 40, "image_size": 32, "mirror": True}
+# Frame has one dimension fewer than there are classes, and there are 109 kinds of plankton.
+PLANKTON_FRAME = FRAME | AS_ON_CIFAR | {"dim": 108}
 # ChimeraMix with AutoAugment (Reinders et al. 2022), at 10 per class, as a leaderboard quotes it.
 BEST_PUBLISHED = 35.02
 
