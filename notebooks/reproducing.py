@@ -73,16 +73,22 @@ Table(
 # ## Which rows bypassed the notebook
 #
 # papermill ran the experiment notebook for every row of `table1`, `table1-paper`, `ablations`, `cub50`,
-# `pretrained`, `probe`, `controls` and `plankton`, and for those of `long` with uniform prototypes, `frame`
-# or HXE. **The other rows of `long`, and those of `record`, `baselines` and `weakening`, did not go through
-# it.** They came from `hproto.Experiment`, whose steps the notebook calls. Count `tuning`, `backbones` and
-# `fine-tuning` with them, since we cannot show their route. In `record`, each `strong` row was scored from
-# the first network of that seed's ensemble, which is the same training.
+# `pretrained`, `probe`, `controls` and `plankton`. In `long`, it ran those with uniform prototypes, `frame`
+# or HXE, and the {glue:text}`borrowed` that are copied from `table1`. **The other rows of `long`, and those
+# of `record`, `baselines` and `weakening`, did not go through it.** They came from `hproto.Experiment`, whose
+# steps the notebook calls. Count `tuning`, `backbones` and `fine-tuning` with them, since we cannot show
+# their route. In `record`, each `strong` row was scored from the first network of that seed's ensemble, which
+# is the same training.
 #
 # The tables beside `results.csv`, such as the tuning's trials and the probe's estimates, come from scripts
 # under `benchmarks/`, so their figures lead to no stored run. Only the newest rows have the column `hproto`,
 # which names the version and commit that made them.
-#
+
+# %% tags=["remove-cell"]
+holders = runs.groupby(["run_id", "seconds"])["study"].agg(set)
+quote(borrowed=sum(names == {"table1", "long"} for names in holders))
+
+# %% [markdown]
 # ## The images
 #
 # CIFAR-100 {cite:p}`krizhevsky2009` and CUB-200-2011 {cite:p}`wah2011` are downloaded on first use, unless
@@ -174,6 +180,19 @@ quote(twice=shift.count, shift=shift.mean, shift_interval=interval_text(shift))
 # A row holds all its settings, so the [experiment notebook](experiment.py) can run it again. The seed fixes
 # the draw, the prototypes, the network and the augmentation. Another processor, precision, number of threads
 # or version of PyTorch rounds differently, and training magnifies that.
+#
+# A row's `hardware` is only the name that its processor reports, and "AMD EPYC" covers several generations.
+# So a match there does not promise the same figure. `baselines` and `controls` hold two runs that were each
+# trained on two machines of that name, in float32, and their accuracies differ by up to
+# {glue:text}`repeat_gap:.2f` points.
+
+# %% tags=["remove-cell"]
+conditions = ["run_id", "hardware", "precision", "threads", "torch"]
+repeats = runs.drop_duplicates(["run_id", "seconds"])
+repeats = repeats[repeats.duplicated(conditions, keep=False)]
+assert list(repeats.groupby("run_id")["study"].agg(set)) == 2 * [{"baselines", "controls"}]
+assert set(repeats["hardware"]) == {"AMD EPYC"} and set(repeats["precision"]) == {"float32"}
+quote(repeat_gap=repeats.groupby("run_id")["accuracy"].diff().abs().max())
 
 # %% tags=["remove-input"]
 (run,) = studies["table1"].runs(PROPOSAL | {"shots": 10, "seed": 4})

@@ -1,6 +1,6 @@
 # Controls for the best results: how much of their lead is the tree's, the dimension's and the recipe's?
 # The predictions were written before its first run. Every row is float32, so the two frame rows, which
-# baselines and record hold in bfloat16, are trained again here.
+# baselines and record hold partly or wholly in bfloat16, are trained again here.
 #
 # Every test is a Student's 95% interval over the five seeds, paired by draw, on test accuracy. A prediction
 # holds if its interval lies above zero, fails if it lies below, and is otherwise undecided.
