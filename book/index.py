@@ -97,7 +97,7 @@ for metric in ("accuracy", "mistake_severity"):
 plankton, plain = studies["plankton"], CROSS_ENTROPY | AS_ON_CIFAR
 on_plankton = plankton.difference(PROPOSAL | AS_ON_CIFAR, plain, "mistake_severity")
 assert on_plankton.clear_sign == -1
-assert plankton.difference(PLANKTON_FRAME, HXE | AS_ON_CIFAR).clear_sign == 0
+assert plankton.difference(PLANKTON_FRAME | AS_ON_CIFAR, HXE | AS_ON_CIFAR).clear_sign == 0
 quote(
     theirs=printed("cifar100", PROPOSAL)[10],
     faithful=faithful.mean(PROPOSAL, 10),

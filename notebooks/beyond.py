@@ -53,7 +53,9 @@ from hproto.studies import (
     RESULTS,
     STRONG,
     comparison_table,
+    label,
     load_studies,
+    minus,
     printed,
     quote,
     row,
@@ -85,7 +87,9 @@ plt.show()
 # place of the first layers of `quick`'s network, since a thousand images are too few to learn those well. We
 # ran each with two losses. One is the paper's pruned loss with `frame` prototypes, which have a closed form.
 # The other is hierarchical cross-entropy, or HXE, which uses the tree without prototypes.
-# [The course](other_uses.py) derives both. The first row is *cHPS 1/K, frame*, which we call `frame`.
+# [The course](other_uses.py) derives both. The tables name [each row](results.py#the-names-of-the-rows) by
+# its loss and prototypes: `frame` is *cHPS 1/K, frame*, the paper's method is *cHPS 1/K, full*, and
+# cross-entropy is *CE*.
 
 # %% tags=["remove-cell"]
 RECIPES = {"strong": STRONG, "ensemble": ENSEMBLE}
@@ -151,7 +155,7 @@ pairs = {
     },
 }
 margins = in_errors(controls, pairs)
-comparison_table("Frame prototypes minus others, all in 99 dimensions, at 10 per class", margins)
+comparison_table(f"{label(FRAME)} minus other prototypes in 99 dimensions, at 10 per class", margins)
 
 # %% tags=["remove-cell"]
 from_tree, *under_quick = margins["Accuracy (points)"].values()
@@ -204,19 +208,14 @@ quote(share_of_ce=100 * from_tree.mean / over_ce, share_of_hxe=100 * from_tree.m
 # table's runs are from `controls` too. The paper's method keeps its own 64 dimensions.
 
 # %% tags=["remove-input"]
-in_strong = {
-    "Frame prototypes minus cross-entropy": (FRAME, CROSS_ENTROPY),
-    "Frame prototypes minus the paper's method": (FRAME, PROPOSAL),
-    "Uniform prototypes minus the paper's method": (NO_TREE, PROPOSAL),
-    "The paper's method minus cross-entropy": (PROPOSAL, CROSS_ENTROPY),
-}
-gaps = in_errors(controls, in_strong, **STRONG)
+in_strong = [(FRAME, CROSS_ENTROPY), (FRAME, PROPOSAL), (NO_TREE, PROPOSAL), (PROPOSAL, CROSS_ENTROPY)]
+gaps = in_errors(controls, {minus(*pair): pair for pair in in_strong}, **STRONG)
 comparison_table("Under strong, at 10 per class", gaps)
 
 # %% tags=["remove-cell"]
 assert {one.verdict for one in gaps["Accuracy (points)"].values()} == {"holds"}
 assert [one.clear_sign for one in gaps["Mistake severity (edges)"].values()] == [-1, 1, 1, -1]
-method_in_strong = gaps["Accuracy (points)"]["The paper's method minus cross-entropy"]
+method_in_strong = gaps["Accuracy (points)"][minus(PROPOSAL, CROSS_ENTROPY)]
 assert method_in_strong.interval[0] < 0.2 and at_ten.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
 assert [one.clear_sign for one in gaps["Hierarchical cost (edges)"].values()] == [-1, -1, 1, -1]
 hxe_in_strong, hxe_severity = (
@@ -263,7 +262,7 @@ leads = {
     for name, recipe in RECIPES.items()
 }
 assert signs_of(leads) == [[1, -1, -1, 1, -1], [1, -1, -1, 0, 0]]
-comparison_table("Frame prototypes minus HXE, at 10 per class", leads, "Lower is better for edges.")
+comparison_table(f"{label(FRAME)} minus HXE, at 10 per class", leads, "Lower is better for edges.")
 
 # %% tags=["remove-cell"]
 quote(lead_strong=lead(STRONG, "accuracy").mean, lead_ensemble=lead(ENSEMBLE, "accuracy").mean)
@@ -334,13 +333,14 @@ path = {
         "stem=both, widths=(128,192,320), muon_rate=0.1, dropout=0.2, precision=bfloat16"
     ),
 }
-ladder = {"quick, with frame in 99 dimensions": [tuning.mean(one, 10) for one in (FRAME, HXE)]}
-ladder |= {name: list(tried.loc[changes, ["chps", "hxe"]]) for name, changes in path.items()}
-lines = [[name, *(f"{value:.1f}" for value in values)] for name, values in ladder.items()]
-Table("Validation accuracy (%) after each change", ["", "Frame prototypes", "HXE"], [lines])
+ladder = {name: list(tried.loc[changes, ["chps", "hxe"]]) for name, changes in path.items()}
+lines = [["quick", *(tuning.cell(one, 10, decimals=1) for one in (FRAME, HXE))]]
+lines += [[name, *(f"{value:.1f}" for value in values)] for name, values in ladder.items()]
+Table("Validation accuracy (%) after each change", ["", label(FRAME), label(HXE)], [lines])
 
 # %% tags=["remove-cell"]
-start, _, with_stems, _, end = (values[0] for values in ladder.values())
+start = tuning.mean(FRAME, 10)
+_, with_stems, _, end = (values[0] for values in ladder.values())
 assert 0.4 < (with_stems - start) / (end - start) < 0.6
 assert (tried["chps"] > tried["hxe"]).all() and set(tried.idxmax()) == {list(path.values())[-1]}
 quote(stems=with_stems - start, rest=end - with_stems, trials=len(tried))
@@ -353,19 +353,15 @@ quote(stems=with_stems - start, rest=end - with_stems, trials=len(tried))
 #
 # **Two baselines are more accurate than the paper's method at 10 per class, and three at 30, though none
 # makes milder mistakes. `frame` prototypes are more accurate than all four.** HXE and soft labels put the
-# tree into the loss of an ordinary classifier. The other two learn their prototypes, without the tree or
-# guided by it. [The manual](../book/manual/parameters.md#losses) defines each. All train for 40 epochs. At 30
-# per class the paper's method [gains much from more](open_question.py#is-it-the-short-schedule). Of the
-# others, only HXE and `frame` have run for longer, in one seed, and there `frame` fell behind HXE and the
-# paper's method.
+# tree into the loss of an ordinary classifier. The other two learn their prototypes: the cosine head without
+# the tree, and *Guided* with it. [The manual](../book/manual/parameters.md#losses) defines each.
+#
+# All train for 40 epochs. At 30 per class the paper's method
+# [gains much from more](open_question.py#is-it-the-short-schedule). Of the others, only HXE and `frame` have
+# run for longer, in one seed, and there `frame` fell behind HXE and the paper's method.
 
 # %% tags=["remove-cell"]
-RIVALS = {
-    "HXE": HXE,
-    "Soft labels": {"loss": "soft"},
-    "Learned prototypes, no tree": {"loss": "cosine"},
-    "Learned prototypes, guided": {"loss": "guided"},
-}
+RIVALS = {label(one): one for one in (HXE, {"loss": "soft"}, {"loss": "cosine"}, {"loss": "guided"})}
 
 
 def against(ours, metric):
@@ -385,19 +381,13 @@ later = [studies["long"].difference(FRAME | LONGER, one | LONGER) for one in (HX
 assert all(one.count == 1 and one.mean < 0 for one in later)
 
 # %% tags=["remove-input"]
-compared = {
-    "Frame prototypes": FRAME,
-    "The paper's method": PROPOSAL,
-    "cHPS 1/K, weak": row("cHPS 1/K", "weak"),
-    **RIVALS,
-    "Cross-entropy": CROSS_ENTROPY,
-}
+compared = [FRAME, PROPOSAL, row("cHPS 1/K", "weak"), *RIVALS.values(), CROSS_ENTROPY]
 shown = [(shots, metric) for metric in METRICS.values() for shots in (10, 30)]
-lines = [[name, *(quick.cell(one, *cell) for cell in shown)] for name, one in compared.items()]
+lines = [[label(one), *(quick.cell(one, *cell) for cell in shown)] for one in compared]
 headings = ["", "Accuracy at 10 (%)", "At 30", "Cost at 10 (edges)", "At 30"]
 display(Table("On the test images, at 10 and 30 per class", headings, [lines], "Means of five seeds."))
-display(comparison_table("The paper's method minus each, in accuracy", method_leads))
-comparison_table("Frame prototypes minus each, in accuracy", frame_leads)
+display(comparison_table(f"{label(PROPOSAL)} minus each, in accuracy", method_leads))
+comparison_table(f"{label(FRAME)} minus each, in accuracy", frame_leads)
 
 # %% tags=["remove-cell"]
 for ours in (PROPOSAL, FRAME):
@@ -446,19 +436,18 @@ quote(squeezed=exact - squeezed)
 # %% tags=["remove-input"]
 plankton = studies["plankton"]
 no_tree = PLANKTON_FRAME | {"hierarchy": "uniform"}
-on_plankton = {
-    "1. Frame prototypes minus uniform": (PLANKTON_FRAME, no_tree),
-    "2. Frame prototypes minus HXE": (PLANKTON_FRAME, HXE),
-    "2. Frame prototypes minus cross-entropy": (PLANKTON_FRAME, CROSS_ENTROPY),
-    "2. Frame prototypes minus the paper's method": (PLANKTON_FRAME, PROPOSAL),
-    "3. The paper's method minus cross-entropy": (PROPOSAL, CROSS_ENTROPY),
-    "HXE minus cross-entropy": (HXE, CROSS_ENTROPY),
-    "HXE minus the paper's method": (HXE, PROPOSAL),
-    "HXE minus uniform prototypes": (HXE, no_tree),
+tests = {
+    "1": [(PLANKTON_FRAME, no_tree)],
+    "2": [(PLANKTON_FRAME, rival) for rival in (HXE, CROSS_ENTROPY, PROPOSAL)],
+    "3": [(PROPOSAL, CROSS_ENTROPY)],
+    "": [(HXE, rival) for rival in (CROSS_ENTROPY, PROPOSAL, no_tree)],
 }
+on_plankton = {minus(*pair, mark): pair for mark, pairs in tests.items() for pair in pairs}
 found = in_errors(plankton, on_plankton, **AS_ON_CIFAR)
 display(results_table(plankton.sections[0]))
-comparison_table("On plankton, at 10 per class", found, "Numbered lines test the predictions below.")
+comparison_table(
+    "On plankton, at 10 per class", found, "A raised number names the prediction below that a line tests."
+)
 
 # %% tags=["remove-cell"]
 assert plankton.done == len(plankton.planned) and {run["precision"] for run in plankton.rows} == {"float32"}

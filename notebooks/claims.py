@@ -55,6 +55,7 @@ from hproto.studies import (
     joint_verdict,
     label,
     load_studies,
+    minus,
     printed,
     printed_wins,
     quote,
@@ -83,9 +84,8 @@ class Claim:
         for pair, rerun, *ours in zip(self.pairs, self.faithful, self.cifar, self.birds, strict=True):
             first, second = (printed("cifar100", one) for one in pair)
             theirs = signed(fmean(first[shots] - second[shots] for shots in first))
-            name = Cell(label(pair[0]), aside=f"minus {label(pair[1])}")
             quick = [difference_cell(one, one.verdict) for one in ours]
-            lines.append([name, theirs, difference_cell(rerun, "1 seed"), *quick])
+            lines.append([minus(*pair), theirs, difference_cell(rerun, "1 seed"), *quick])
         header = ["Points of accuracy", Cell("Paper", aside="CIFAR-100"), *OURS]
         return Table(self.statement, header, [lines], DIFFERENCE_NOTE.replace("seeds", "verdict"))
 

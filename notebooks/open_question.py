@@ -474,16 +474,11 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 # keep them full and train four times as long, which gives the lower hierarchical cost. Keep `gamma` at 1/K.
 
 # %% tags=["remove-input"]
-advice = {
-    "ensemble, frame": FRAME | {"recipe": "ensemble"},
-    "strong, frame": FRAME | {"recipe": "strong"},
-    "quick, frame": FRAME,
-    "quick, HXE": HXE,
-    "quick, cHPS 1/K, weak, weakening 0.3": weakened(PRUNED, 0.3),
-    "quick, cHPS 1/K, weak": row(PRUNED, "weak"),
-    "quick, for 160 epochs": PROPOSAL | LONGER,
-    "quick, cHPS 0, full": row(UNPRUNED, "full"),
-}
+choices = [
+    *(FRAME | {"recipe": recipe} for recipe in ("ensemble", "strong")),
+    *(FRAME, HXE, weakened(PRUNED, 0.3), row(PRUNED, "weak"), PROPOSAL | LONGER, row(UNPRUNED, "full")),
+]
+advice = {f"{one.get('recipe', 'quick')}: {label(one)}": one for one in choices}
 known = table1.joined(fresh).joined(long).joined(studies["baselines"]).joined(studies["record"])
 gains = {
     f"{shots} per class": {
@@ -495,12 +490,12 @@ gains = {
 }
 for column, weakening in zip(gains.values(), (", weakening 0.3", ""), strict=True):
     assert sorted(column, key=lambda name: -column[name].mean)[:3] == list(advice)[:3]
-    assert column[f"quick, cHPS 1/K, weak{weakening}"].verdict == "holds"
-    assert column["quick, cHPS 0, full"].verdict == "fails"
-assert gains["30 per class"]["quick, for 160 epochs"].verdict == "holds"
+    assert column[f"quick: cHPS 1/K, weak{weakening}"].verdict == "holds"
+    assert column["quick: cHPS 0, full"].verdict == "fails"
+assert gains["30 per class"]["quick: cHPS 1/K, full, epochs 160"].verdict == "holds"
 assert long.difference(PROPOSAL | LONGER, row(PRUNED, "weak"), "hierarchical_cost").clear_sign < 0
 assert studies["controls"].difference(PROPOSAL | {"dim": 99}, NO_TREE).mean < 0
-assert studies["plankton"].difference(PLANKTON_FRAME, HXE | AS_ON_CIFAR).clear_sign == 0
+assert studies["plankton"].difference(PLANKTON_FRAME | AS_ON_CIFAR, HXE | AS_ON_CIFAR).clear_sign == 0
 times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
 note = f"Minutes on one core, at 10 per class: {times}. Some pairs compare bfloat16 with float32."
 comparison_table("Points of accuracy gained over the paper's method under quick", gains, note)

@@ -191,7 +191,7 @@ predictions[["path", "class", "probability", "answer", "familiar"]].round(2)
 # These are real rows, from a model of five photos of each grocery. We picked one of each kind, so they are no
 # sample: sure and right, sure and wrong, two that fall back on a group, and a bird.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 examples = pd.read_csv(RESULTS / "probe" / "examples.csv", keep_default_na=False)
 assert list(examples["truth"] == examples["class"]) == [True, False, True, False, False]
 assert list(examples["answer"].str.count(">")) == [2, 2, 1, 0, 0] and not examples["familiar"].iloc[-1]
@@ -210,7 +210,7 @@ Table("Five predictions", ["It is", "class", "probability", "answer", "familiar"
 # {cite:p}`stallkamp2011`. The network was pretrained on ImageNet-21k, which has many of these birds and
 # fruits, and may have some of the very bird photos.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 studies = load_studies()
 study = studies["probe"].at(5)
 COLLECTIONS = {"grocery": "Groceries", "cub50": "Birds", "plankton": "Plankton", "signs": "Signs"}
@@ -258,7 +258,7 @@ Table("The probe, from five photos a class (%)", ["", *COLLECTIONS.values()], [l
 # collection's training photos alone, and then scored its test photos. The groceries were shot several at a
 # time, and these signs are six frames from each video. There the estimate is still a little too high.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 estimates = pd.read_csv(RESULTS / "probe" / "estimates.csv", index_col="dataset")
 gaps = estimates["printed"] - estimates["accuracy"]
 assert gaps.abs().max() < 4.5 and gaps[["grocery", "sign-tracks"]].min() > 0
@@ -281,11 +281,11 @@ Table("The printed accuracy against new photos", ["", *COLLECTIONS.values()], [l
 # **In the prototypes, it leaves fewer photos with no answer, and adds under two points of accuracy.** Each
 # line below is the probe minus another head on the same features and the same draws.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 RIVALS = {
     "The probe with no tree in its prototypes": {"hierarchy": "uniform"},
     "Logistic regression": {"loss": "logistic"},
-    "Nearest class mean": {"loss": "means"},
+    "Nearest mean": {"loss": "means"},
 }
 COMPARED = {"accuracy": "accuracy", "hierarchical_cost": "cost, in edges", "answers_empty": "empty answers"}
 no_tree = {metric: leads({"hierarchy": "uniform"}, metric) for metric in COMPARED}
@@ -308,7 +308,7 @@ Table("The probe minus other heads", ["Minus", *COLLECTIONS.values()], groups, n
 #
 # **In the labels, the tree buys accuracy.** A photo that is known only to its group is worth having.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 grouped = pd.read_csv(RESULTS / "probe" / "groups.csv").groupby("dataset", sort=False).mean()
 assert (grouped["with"] > grouped["without"]).all()
 GIVEN = {"without": "Three photos a class", "with": "And seven more, labelled to the class's parent"}
@@ -347,7 +347,7 @@ Table(
 # answer.** A new brand of milk looks like milk, so `familiar` lets most through. We hid a fifth of the
 # classes from the model.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 novelty = pd.read_csv(RESULTS / "probe" / "novelty.csv").groupby("dataset", sort=False).mean()
 assert novelty["novelty_auroc"].min() > 70 and novelty["new_familiar"].min() > 50
 assert novelty["new_named"].min() > 0
@@ -369,7 +369,7 @@ Table("Photos of classes that the model lacks (%)", ["", *map(COLLECTIONS.get, n
 #
 # **The network matters far more than the head.** The default, in the first line, was chosen by this table.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 tried = pd.DataFrame(studies["backbones"].rows).pivot(index="backbone", columns="dataset", values="accuracy")
 tried = tried.loc[tried.mean(axis=1).sort_values(ascending=False).index, ["grocery-val", "cub50"]]
 assert tried.index[0] == study.planned[0].backbone and np.ptp(tried.to_numpy(), axis=0).min() > 20
@@ -387,7 +387,7 @@ Table("The probe's accuracy by network (%)", ["Network", "Groceries", "Birds"], 
 # on the birds, with the paper's loss and cross-entropy, and also
 # [fine-tunes](../book/manual/recipes.md#pretrained-backbones) the network.
 
-# %% tags=["hide-input"]
+# %% tags=["remove-input"]
 birds = studies["pretrained"]
 for frozen in (True, False):
     assert birds.difference({"backbone": "resnet18.a1_in1k", "frozen": frozen}, {}).mean > 10

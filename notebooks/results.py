@@ -47,6 +47,7 @@ from hproto.studies import (
     comparison_table,
     label,
     load_studies,
+    minus,
     printed,
     quote,
     row,
@@ -210,7 +211,7 @@ quote(severity=ours, plain_severity=plain, milder=100 * (1 - ours / plain))
 # cross-entropy, then uniform ones. The wrong answers of the paper's method lie {glue:text}`severity:.2f`
 # edges from the truth, and cross-entropy's {glue:text}`plain_severity:.2f`, at an accuracy that our runs
 # cannot tell apart. On [birds](#birds) there is no clear difference at 10 per class, and barely one at 30,
-# where prototypes that are learned with no tree show about the same gain.
+# where the cosine head, which learns its prototypes with no tree, shows about the same gain.
 
 # %% tags=["remove-input"]
 comparison_table("Mistake severity of the paper's method minus cross-entropy's, in edges", against_ce)
@@ -244,10 +245,7 @@ pairs = [
     (PROPOSAL, UNIFORM),
 ]
 leads = {
-    f"{shots} per class": {
-        f"{label(first)} minus {label(second)}": birds.at(shots).difference(first, second)
-        for first, second in pairs
-    }
+    f"{shots} per class": {minus(*pair): birds.at(shots).difference(*pair) for pair in pairs}
     for shots in (10, 30)
 }
 comparison_table("Points of accuracy on birds", leads)

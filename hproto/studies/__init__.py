@@ -63,7 +63,7 @@ LONGER: Choice = {"epochs": 160}
 # What the study plankton sets, so that strong runs there as it does on CIFAR-100.
 AS_ON_CIFAR: Choice = {"epochs": 40, "image_size": 32, "mirror": True}
 # Frame has one dimension fewer than there are classes, and there are 109 kinds of plankton.
-PLANKTON_FRAME = FRAME | AS_ON_CIFAR | {"dim": 108}
+PLANKTON_FRAME = FRAME | {"dim": 108}
 # ChimeraMix with AutoAugment (Reinders et al. 2022), at 10 per class, as a leaderboard quotes it.
 BEST_PUBLISHED = 35.02
 
@@ -71,6 +71,11 @@ BEST_PUBLISHED = 35.02
 def label(choice: Choice) -> str:
     """A row's name in the tables, such as "cHPS 1/K, full"."""
     return method_of(Settings.parse(choice).defining()).label
+
+
+def minus(first: Choice, second: Choice, mark: str = "") -> Cell:
+    """The name of a table's line that subtracts one row from another."""
+    return Cell(label(first), aside=f"minus {label(second)}", mark=mark)
 
 
 @dataclass(frozen=True)
@@ -199,8 +204,8 @@ def load_studies(results: Path = RESULTS) -> dict[str, Study]:
     return studies
 
 
-def comparison_table(title: str, columns: Mapping[str, Mapping[str, Estimate]], note: str = "") -> Table:
-    """Paired differences, given column by column. A line that a column lacks gets a dash."""
+def comparison_table(title: str, columns: Mapping[str, Mapping[Any, Estimate]], note: str = "") -> Table:
+    """Paired differences, by column and then by the line's name or cell. A missing one gets a dash."""
     names = dict.fromkeys(name for column in columns.values() for name in column)
     lines: list[list[Cell | str]] = [
         [name, *(difference_cell(column.get(name)) for column in columns.values())] for name in names
