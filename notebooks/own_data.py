@@ -212,7 +212,7 @@ Table("Five predictions", ["It is", "class", "probability", "answer", "familiar"
 
 # %% tags=["remove-input"]
 studies = load_studies()
-study = studies["probe"].at(5)
+study, of_ten = studies["probe"].at(5), studies["probe"].at(10)
 COLLECTIONS = {"grocery": "Groceries", "cub50": "Birds", "plankton": "Plankton", "signs": "Signs"}
 CELLS = [{"dataset": name} for name in COLLECTIONS]
 SCRIPT = {"features": "last", "loss": "logistic", "crop": True}
@@ -235,19 +235,25 @@ def lead_line(name, change, metric="accuracy"):
 means = {metric: [study.mean(cell, 5, metric) for cell in CELLS] for metric in MEASURES}
 assert {lead.count for lead in leads(SCRIPT)} == {5} and min(means["given_answers_right"]) > 90
 assert [lead.clear_sign for lead in leads(SCRIPT)] == [1, 1, 1, 1] and leads(SCRIPT)[1].mean < 2
-quote(groceries=means["accuracy"][0])
+more = [of_ten.mean(cell, 10) - study.mean(cell, 5) for cell in CELLS]
+assert more[0] == min(more) > 0 and more[-1] == max(more)
+assert studies["probe"].done == len(studies["probe"].planned)
+quote(groceries=means["accuracy"][0], fewest=more[0], most=more[-1])
 
 lines = [[label, *(study.cell(cell, 5, metric, 1) for cell in CELLS)] for metric, label in MEASURES.items()]
 gains = [
     lead_line("Lead over the script", SCRIPT),
     lead_line("Lead over features: last", {"features": "last"}),
 ]
+doubled = [["Accuracy from ten photos", *(of_ten.cell(cell, 10, decimals=1) for cell in CELLS)]]
 note = "Means of five draws, on test photos. Answers are at a confidence of 0.9. Leads have 95% intervals."
-Table("The probe, from five photos a class (%)", ["", *COLLECTIONS.values()], [lines, gains], note)
+Table("The probe, from five photos a class (%)", ["", *COLLECTIONS.values()], [lines, gains, doubled], note)
 
 # %% [markdown]
-# The last line is what [choosing the features](../book/manual/probe.md#features) adds. In every
-# collection, an answer is wrong less often than the one in ten that a confidence of 0.9 allows.
+# The second lead is what [choosing the features](../book/manual/probe.md#features) adds. In every
+# collection, an answer is wrong less often than the one in ten that a confidence of 0.9 allows. Ten photos a
+# class add between {glue:text}`fewest:.0f` points, on groceries, and {glue:text}`most:.0f`, on signs, though
+# a few signs have fewer than ten to give.
 #
 # On one core, a first fit takes about a minute for 150 photos and ten for 2,000, and a repeated one
 # seconds. [Performance](../book/manual/performance.md#the-probe) has the measurements.
@@ -278,8 +284,9 @@ Table("The printed accuracy against new photos", ["", *COLLECTIONS.values()], [l
 #
 # ### What the tree adds
 #
-# **In the prototypes, it leaves fewer photos with no answer, and adds under two points of accuracy.** Each
-# line below is the probe minus another head on the same features and the same draws.
+# **In the prototypes, it leaves fewer photos with no answer, and adds little accuracy.** From five photos a
+# class it adds under two points, and from ten at most {glue:text}`tree_at_ten:.1f`, on plankton. Each line
+# below is the probe minus another head on the same features and the same draws of five.
 
 # %% tags=["remove-input"]
 RIVALS = {
@@ -290,6 +297,9 @@ RIVALS = {
 COMPARED = {"accuracy": "accuracy", "hierarchical_cost": "cost, in edges", "answers_empty": "empty answers"}
 no_tree = {metric: leads({"hierarchy": "uniform"}, metric) for metric in COMPARED}
 assert max(lead.mean for lead in no_tree["accuracy"]) < 2
+at_ten = [of_ten.difference(cell, cell | {"hierarchy": "uniform"}).mean for cell in CELLS]
+assert max(at_ten) == at_ten[2] < 2.5
+quote(tree_at_ten=max(at_ten))
 assert all(lead.clear_sign < 0 for lead in no_tree["answers_empty"])
 assert all(lead.mean < 0 for lead in leads({"hierarchy": "uniform"}, "answers_exact"))
 
