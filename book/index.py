@@ -80,8 +80,12 @@ assert studies["cub50"].at(10).difference(PROPOSAL, CROSS_ENTROPY, "mistake_seve
 assert severity.clear_sign == -1 and quick.at(10).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0
 full, weak = (quick.at(30).difference(row("cHPS 1/K", name), CROSS_ENTROPY) for name in ("full", "weak"))
 assert (full.clear_sign, weak.clear_sign) == (-1, 1)
-longer = studies["long"].difference(PROPOSAL | LONGER, CROSS_ENTROPY | LONGER)
-assert longer.verdict == "holds"
+longer, over_uniform, over_frame = (
+    studies["long"].difference(PROPOSAL | LONGER, one | LONGER)
+    for one in (CROSS_ENTROPY, row("cHPS 1/K", "uniform"), FRAME)
+)
+assert longer.verdict == over_uniform.verdict == over_frame.verdict == "holds"
+assert studies["long"].difference(FRAME | LONGER, HXE | LONGER).clear_sign == 0
 assert studies["long"].difference(PROPOSAL | LONGER, row("cHPS 1/K", "weak") | LONGER).verdict == "undecided"
 ensemble = studies["record"].mean(FRAME | {"recipe": "ensemble"}, 10)
 assert 2 < ensemble / printed("cifar100", PROPOSAL)[10] < 2.25
@@ -109,6 +113,7 @@ quote(
     behind=-full.mean,
     ahead=weak.mean,
     longer=longer.mean,
+    over_uniform=over_uniform.mean,
 )
 
 # %% [markdown]
@@ -129,7 +134,7 @@ quote(
 # 4. **Full prototypes can be slow to learn.** At 30 per class under `quick`, the paper's method loses to
 #    cross-entropy by {glue:text}`behind:.1f` points, while weak prototypes beat it by
 #    {glue:text}`ahead:.1f`. With four times the epochs, the paper's method beats cross-entropy by
-#    {glue:text}`longer:.1f`.
+#    {glue:text}`longer:.1f`, and the same loss with no tree by {glue:text}`over_uniform:.1f`.
 
 # %% tags=["remove-input"]
 against_time(studies)
@@ -148,13 +153,13 @@ plt.show()
 # prototypes. Under `quick` it is more accurate than the paper's method, but less so than `frame`. With 99
 # dimensions in place of 64, even prototypes with no tree are more accurate than the paper's method, under
 # `quick` and `strong` alike, though their mistakes are worse. On plankton, `frame` has no clear lead over
-# hierarchical cross-entropy.
+# hierarchical cross-entropy. Nor has it with four times the epochs, where the paper's method passes it.
 # [Beyond the paper](../notebooks/beyond.py) has these comparisons, and that with ChimeraMix
 # {cite:p}`reinders2022`.
 #
 # The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
 # CIFAR-100 and on photos of 50 bird species. With four times the epochs, which we tried for a few rows at 30
-# per class, the last two claims no longer clearly fail.
+# per class, the last two claims no longer clearly fail, and with pruning full prototypes beat uniform ones.
 #
 # ```{glue} verdicts
 # :doc: ../notebooks/claims.py

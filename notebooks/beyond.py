@@ -28,9 +28,12 @@
 # {glue:text}`lead_strong:.1f` points in one network, and by {glue:text}`lead_ensemble:.1f` in the ensemble.
 # Their mistakes are fewer than that rival's, but no milder. The paper's method is less accurate than that
 # rival under our `quick` recipe. Under both `quick` and `strong` it is also less accurate than prototypes
-# that have 99 dimensions and no tree, though its mistakes are milder. All this is on CIFAR-100.
-# [On plankton](#plankton), the tree again makes mistakes milder, but `frame` has no clear lead over
-# hierarchical cross-entropy.
+# that have 99 dimensions and no tree, though its mistakes are milder.
+#
+# **`frame`'s lead has limits.** All the above is on CIFAR-100, with short training. When `quick` trains
+# [four times as long](open_question.py#the-rivals-trained-for-as-long), at 30 per class, the paper's method
+# passes `frame`, which then has no lead over hierarchical cross-entropy. Nor has it a clear one
+# [on plankton](#plankton), where the tree again makes mistakes milder.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -356,9 +359,9 @@ quote(stems=with_stems - start, rest=end - with_stems, trials=len(tried))
 # tree into the loss of an ordinary classifier. The other two learn their prototypes: the cosine head without
 # the tree, and *Guided* with it. [The manual](../book/manual/parameters.md#losses) defines each.
 #
-# All train for 40 epochs. At 30 per class the paper's method
-# [gains much from more](open_question.py#is-it-the-short-schedule). Of the others, only HXE and `frame` have
-# run for longer, in one seed, and there `frame` fell behind HXE and the paper's method.
+# All train for 40 epochs, and the order depends on that. With 160, at 30 per class,
+# [the paper's method passes `frame`](open_question.py#the-rivals-trained-for-as-long), and neither has a
+# clear lead over HXE. The other three baselines have not run for longer.
 
 # %% tags=["remove-cell"]
 RIVALS = {label(one): one for one in (HXE, {"loss": "soft"}, {"loss": "cosine"}, {"loss": "guided"})}
@@ -377,8 +380,12 @@ assert studies["baselines"].done == len(studies["baselines"].planned)
 method_leads, frame_leads = against(PROPOSAL, "accuracy"), against(FRAME, "accuracy")
 assert signs_of(method_leads) == [[-1, -1, 1, 1], [-1, -1, -1, 1]]
 assert signs_of(frame_leads) == [[1, 1, 1, 1], [1, 1, 1, 1]]
-later = [studies["long"].difference(FRAME | LONGER, one | LONGER) for one in (HXE, PROPOSAL)]
-assert all(one.count == 1 and one.mean < 0 for one in later)
+later = [(PROPOSAL, FRAME), (FRAME, HXE), (PROPOSAL, HXE)]
+assert [studies["long"].difference(one | LONGER, other | LONGER).clear_sign for one, other in later] == [
+    1,
+    0,
+    0,
+]
 
 # %% tags=["remove-input"]
 compared = [FRAME, PROPOSAL, row("cHPS 1/K", "weak"), *RIVALS.values(), CROSS_ENTROPY]

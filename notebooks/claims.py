@@ -24,8 +24,8 @@
 #
 # **The short schedule is much of the cause.** At that size, with
 # [four times the epochs](open_question.py#is-it-the-short-schedule), the paper's method beats cross-entropy
-# by {glue:text}`longer_lead:.2f` points, and catches up with weak prototypes. In the one seed that we have of
-# it, the loss with no tree ends behind the method too.
+# by {glue:text}`longer_lead:.2f` points, and the loss with no tree by {glue:text}`over_uniform:.2f`. It also
+# catches up with weak prototypes.
 #
 # ```{glue} verdicts
 # ```
@@ -189,7 +189,8 @@ plot_by_size({label(pair[0]): one for pair, one in with_a_tree}, "accuracy minus
 # %% [markdown]
 # Weak prototypes gain {glue:text}`least:.1f` to {glue:text}`most:.1f` points, depending on the loss. Full
 # ones lose under three losses of the four. Under the pruned loss they gain {glue:text}`ahead_uniform:.2f` at
-# 10 per class and lose {glue:text}`behind_uniform:.2f` at 30, so the mean near zero hides a reversal. The
+# 10 per class and lose {glue:text}`behind_uniform:.2f` at 30, so the mean near zero hides a reversal.
+# [Longer training](open_question.py#the-rivals-trained-for-as-long) turns that loss into a gain. The
 # paper's own tables have full behind uniform in {glue:text}`lost` of {glue:text}`cells` cases. Against the
 # claim for weak prototypes stands our one seed under the paper's recipe, where they trail uniform ones by
 # {glue:text}`faithful_weak:.2f` with the pruned loss.
@@ -303,10 +304,10 @@ longer_gap, longer_lead = (
     for rival in (row("cHPS 1/K", "weak"), CROSS_ENTROPY)
 )
 over_uniform = studies["long"].difference(PROPOSAL | LONGER, row("cHPS 1/K", "uniform") | LONGER)
-assert faithful_lead > 0 and longer_gap.mean > 0 and over_uniform.mean > 0 and over_uniform.count == 1
+assert faithful_lead > 0 and longer_gap.mean > 0 and over_uniform.verdict == "holds"
 assert (longer_gap.verdict, longer_lead.verdict) == ("undecided", "holds")
 quote(weak_lead=-by_shots[30].mean, faithful_lead=faithful_lead)
-quote(longer_gap=longer_gap, longer_lead=longer_lead.mean)
+quote(longer_gap=longer_gap, longer_lead=longer_lead.mean, over_uniform=over_uniform.mean)
 
 # %% [markdown]
 # At 30 per class weak leads by {glue:text}`weak_lead:.2f` points. Longer training removes that lead, without

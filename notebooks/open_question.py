@@ -25,7 +25,8 @@
 #
 # **Longer training takes away more of it.** Under our short `quick` recipe, weak prototypes still win on
 # average, with every loss. With four times the epochs, at 30 images per class, we get something like the
-# paper's pattern: weak ones win without pruning, while with it full ones have caught up.
+# paper's pattern: weak ones win without pruning, while with it full ones have caught up. Full ones with
+# pruning then also beat uniform ones.
 
 # %% tags=["hide-input"]
 import math
@@ -52,6 +53,7 @@ from hproto.studies import (
     comparison_table,
     label,
     load_studies,
+    minus,
     quote,
     row,
     weakened,
@@ -247,26 +249,63 @@ quote(late_pruning=late_pruning, underfit=underfit.mean)
 # points to them. We retuned no row for the longer schedule, and have not tried it at other sizes, or with
 # HPS or HBL.
 #
-# **Three more predictions are open, since uniform prototypes, `frame` and HXE have one seed of the three.**
-# That seed favours the paper's method. After 160 epochs it is ahead of uniform
-# prototypes and has nearly caught up with HXE, while `frame` has fallen behind both HXE and the method.
+# ## The rivals, trained for as long
+#
+# **After 160 epochs the paper's method beats uniform and `frame` prototypes, and we cannot tell it from HXE
+# in accuracy.** After 40 it trailed all three. We wrote three more predictions before any longer run of
+# these rivals, which ran in [emulated bfloat16](reproducing.py#hardware-and-cost).
 
 # %% tags=["remove-input"]
-with_hxe = long.joined(studies["baselines"]).at(30)  # HXE's runs of 40 epochs are in baselines.
+UNIFORM = row(PRUNED, "uniform")
+rivals = long.joined(studies["baselines"]).at(30)  # It has the 40-epoch runs of frame and HXE.
 outcomes = {
-    "5. With pruning, full ends ahead of uniform": long.difference(
-        PROPOSAL | LONGER, row(PRUNED, "uniform") | LONGER
-    ),
-    "6. Frame prototypes end ahead of HXE": long.difference(FRAME | LONGER, HXE | LONGER),
-    "7. The paper's method gains on HXE": with_hxe.contrast(
+    "5. With pruning, full ends ahead of uniform": long.difference(PROPOSAL | LONGER, UNIFORM | LONGER),
+    "6. Frame ends ahead of HXE": long.difference(FRAME | LONGER, HXE | LONGER),
+    "7. With pruning, full gains on HXE": rivals.contrast(
         plus=[PROPOSAL | LONGER, HXE], minus=[HXE | LONGER, PROPOSAL]
     ),
 }
-assert [(one.count, one.mean > 0) for one in outcomes.values()] == [(1, True), (1, False), (1, True)]
+assert [one.verdict for one in outcomes.values()] == ["holds", "undecided", "undecided"]
 assert {run["precision"] for one in outcomes.values() for run in one.runs} == {"bfloat16"}
-behind_hxe, over_frame = (long.difference(PROPOSAL | LONGER, one | LONGER).mean for one in (HXE, FRAME))
-assert -0.5 < behind_hxe < 0 < over_frame
-comparison_table("The open predictions on longer training, in points of accuracy", {"30 per class": outcomes})
+comparison_table("The predictions on the rivals, in points of accuracy", {"30 per class": outcomes})
+
+# %% tags=["remove-input"]
+MEASURES = {
+    "Accuracy (points)": "accuracy",
+    "Mistake severity (edges)": "mistake_severity",
+    "Hierarchical cost (edges)": "hierarchical_cost",
+}
+ends = {
+    heading: {
+        minus(PROPOSAL, one): long.difference(PROPOSAL | LONGER, one | LONGER, metric)
+        for one in (UNIFORM, FRAME, HXE)
+    }
+    for heading, metric in MEASURES.items()
+}
+signs = [[one.clear_sign for one in column.values()] for column in ends.values()]
+assert signs == [[1, 1, 0], [-1, -1, -1], [-1, -1, 0]]
+comparison_table("After 160 epochs, at 30 per class", ends)
+
+# %% tags=["remove-cell"]
+assert long.done == len(long.planned)
+at_forty = table1.joined(studies["baselines"]).at(30)
+assert all(at_forty.difference(PROPOSAL, one).clear_sign == -1 for one in (UNIFORM, FRAME, HXE))
+for seed in seeds:
+    assert long.difference(FRAME | LONGER | seed, HXE | LONGER).mean < 0
+    assert rivals.contrast([PROPOSAL | LONGER | seed, HXE], [HXE | LONGER, PROPOSAL]).mean > 0
+    assert rivals.difference(FRAME | LONGER | seed, FRAME).mean < 0
+frame_change, over_short_frame = (rivals.difference(one | LONGER, FRAME) for one in (FRAME, PROPOSAL))
+assert frame_change.clear_sign == over_short_frame.clear_sign == 0
+quote(frame_change=frame_change, over_short_frame=over_short_frame)
+
+# %% [markdown]
+# **Prediction 5 holds, and 6 and 7 are undecided.** The paper's method gains on HXE in each seed, by amounts
+# that vary too much to decide. Against our prediction, `frame` ends behind HXE in each seed. The second table
+# also has what we did not predict: the method's lead over `frame`, and mistakes that are milder than all
+# three rivals'.
+#
+# The extra epochs do not help `frame`, whose accuracy changes by {glue:text}`frame_change` points. Against
+# `frame` after only 40 epochs, the paper's method after 160 has no clear lead: {glue:text}`over_short_frame`.
 
 # %% [markdown]
 # ## Kinship against crowding
@@ -468,10 +507,11 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 # ## Advice
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
-# From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame`. Try `loss: hxe` too:
-# [on plankton](beyond.py#plankton), five seeds cannot tell which is more accurate. If you keep the paper's
-# prototypes, weaken them a little at 10 per class. At 30, either weaken them to 0.85, which costs no time, or
-# keep them full and train four times as long, which gives the lower hierarchical cost. Keep `gamma` at 1/K.
+# From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame`, for the recipe's own number
+# of epochs. Try `loss: hxe` too, since `frame` has no clear lead over it [on plankton](beyond.py#plankton) or
+# with longer training. If you keep the paper's prototypes, weaken them a little at 10 per class. At 30,
+# either weaken them to 0.85, which costs no time, or keep them full and train four times as long, which
+# gives the lower hierarchical cost. Keep `gamma` at 1/K.
 
 # %% tags=["remove-input"]
 choices = [

@@ -35,7 +35,8 @@ def test_the_results_are_the_means_of_the_stored_runs():
     assert re.findall(r"\d+\.\d+", SECTION) == [f"{figure:.1f}" for figure in expected]
     assert f"lie {1 - severity[method] / severity['ce']:.0%}" in SECTION
     on_plankton = stored_runs("plankton").groupby("row")["mistake_severity"].mean()
-    assert f"larger network, they lie {1 - on_plankton[method] / on_plankton['ce']:.0%}" in SECTION
+    assert severity[method] / severity["ce"] < on_plankton[method] / on_plankton["ce"] < 1
+    assert "larger network, the gain is smaller" in SECTION
 
 
 def test_the_probes_figures_are_the_means_of_the_stored_runs():
