@@ -134,7 +134,8 @@ quote(
 # 4. **Full prototypes can be slow to learn.** At 30 per class under `quick`, the paper's method loses to
 #    cross-entropy by {glue:text}`behind:.1f` points, while weak prototypes beat it by
 #    {glue:text}`ahead:.1f`. With four times the epochs, the paper's method beats cross-entropy by
-#    {glue:text}`longer:.1f`, and the same loss with no tree by {glue:text}`over_uniform:.1f`.
+#    {glue:text}`longer:.1f`, and the same loss with no tree, in the same 64 dimensions, by
+#    {glue:text}`over_uniform:.1f`.
 
 # %% tags=["remove-input"]
 against_time(studies)
@@ -153,13 +154,15 @@ plt.show()
 # prototypes. Under `quick` it is more accurate than the paper's method, but less so than `frame`. With 99
 # dimensions in place of 64, even prototypes with no tree are more accurate than the paper's method, under
 # `quick` and `strong` alike, though their mistakes are worse. On plankton, `frame` has no clear lead over
-# hierarchical cross-entropy. Nor has it with four times the epochs, where the paper's method passes it.
+# hierarchical cross-entropy. Its lead is also gone on CIFAR-100 at 30 per class, if all train for four times
+# `quick`'s epochs, and there the paper's method passes `frame`.
 # [Beyond the paper](../notebooks/beyond.py) has these comparisons, and that with ChimeraMix
 # {cite:p}`reinders2022`.
 #
 # The paper also makes claims about which prototypes suit which loss. We tested each under `quick`, on
 # CIFAR-100 and on photos of 50 bird species. With four times the epochs, which we tried for a few rows at 30
 # per class, the last two claims no longer clearly fail, and with pruning full prototypes beat uniform ones.
+# All these rows have the paper's 64 dimensions.
 #
 # ```{glue} verdicts
 # :doc: ../notebooks/claims.py

@@ -30,10 +30,12 @@
 # rival under our `quick` recipe. Under both `quick` and `strong` it is also less accurate than prototypes
 # that have 99 dimensions and no tree, though its mistakes are milder.
 #
-# **`frame`'s lead has limits.** All the above is on CIFAR-100, with short training. When `quick` trains
-# [four times as long](open_question.py#the-rivals-trained-for-as-long), at 30 per class, the paper's method
-# passes `frame`, which then has no lead over hierarchical cross-entropy. Nor has it a clear one
-# [on plankton](#plankton), where the tree again makes mistakes milder.
+# **`frame`'s lead has limits.** All the above is on CIFAR-100, with short training. When all train for
+# [four times `quick`'s epochs](open_question.py#the-rivals-trained-for-as-long), at 30 per class, `frame`
+# trails hierarchical cross-entropy in each of three seeds, by too little to decide. The paper's method then
+# passes `frame`, which we did not predict, but has no clear lead over `frame`'s short run.
+# [On plankton](#plankton), the tree again makes mistakes milder, but `frame` has no clear lead over
+# hierarchical cross-entropy.
 
 # %% tags=["hide-input"]
 import matplotlib.pyplot as plt
@@ -380,12 +382,11 @@ assert studies["baselines"].done == len(studies["baselines"].planned)
 method_leads, frame_leads = against(PROPOSAL, "accuracy"), against(FRAME, "accuracy")
 assert signs_of(method_leads) == [[-1, -1, 1, 1], [-1, -1, -1, 1]]
 assert signs_of(frame_leads) == [[1, 1, 1, 1], [1, 1, 1, 1]]
-later = [(PROPOSAL, FRAME), (FRAME, HXE), (PROPOSAL, HXE)]
-assert [studies["long"].difference(one | LONGER, other | LONGER).clear_sign for one, other in later] == [
-    1,
-    0,
-    0,
-]
+long = studies["long"].joined(studies["baselines"]).at(30)
+later = [long.difference(PROPOSAL | LONGER, one) for one in (FRAME | LONGER, FRAME, HXE | LONGER)]
+assert [one.clear_sign for one in later] == [1, 0, 0]
+assert long.difference(FRAME | LONGER, HXE | LONGER).verdict == "undecided"
+assert all(long.difference(FRAME | LONGER | {"seed": seed}, HXE | LONGER).mean < 0 for seed in range(3))
 
 # %% tags=["remove-input"]
 compared = [FRAME, PROPOSAL, row("cHPS 1/K", "weak"), *RIVALS.values(), CROSS_ENTROPY]

@@ -24,8 +24,8 @@
 #
 # **The short schedule is much of the cause.** At that size, with
 # [four times the epochs](open_question.py#is-it-the-short-schedule), the paper's method beats cross-entropy
-# by {glue:text}`longer_lead:.2f` points, and the loss with no tree by {glue:text}`over_uniform:.2f`. It also
-# catches up with weak prototypes.
+# by {glue:text}`longer_lead:.2f` points, and the loss with no tree, in the same 64 dimensions, by
+# {glue:text}`over_uniform:.2f`. It no longer clearly trails weak prototypes.
 #
 # ```{glue} verdicts
 # ```

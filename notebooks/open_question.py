@@ -25,8 +25,8 @@
 #
 # **Longer training takes away more of it.** Under our short `quick` recipe, weak prototypes still win on
 # average, with every loss. With four times the epochs, at 30 images per class, we get something like the
-# paper's pattern: weak ones win without pruning, while with it full ones have caught up. Full ones with
-# pruning then also beat uniform ones.
+# paper's pattern: weak ones win without pruning, while with it their lead is gone. With pruning, full
+# ones then also beat uniform ones of the same 64 dimensions.
 
 # %% tags=["hide-input"]
 import math
@@ -87,7 +87,7 @@ plt.show()
 # %% [markdown] tags=["caption"]
 # Pruning gains most where the prototypes are most crowded, at the left of each panel, and so does longer
 # training. These are means on CIFAR-100's test images under `quick`, of five seeds at 40 epochs and three
-# others at 160, where only two points were measured.
+# others at 160, where 0.3 and 0.6 were not run.
 # <!-- alt: Accuracy against weakening. The curve with pruning is higher near full. At 160 epochs it falls
 # from full to weak, while the curve without pruning still rises. -->
 
@@ -251,9 +251,9 @@ quote(late_pruning=late_pruning, underfit=underfit.mean)
 #
 # ## The rivals, trained for as long
 #
-# **After 160 epochs the paper's method beats uniform and `frame` prototypes, and we cannot tell it from HXE
-# in accuracy.** After 40 it trailed all three. We wrote three more predictions before any longer run of
-# these rivals, which ran in [emulated bfloat16](reproducing.py#hardware-and-cost).
+# **After 160 epochs the paper's method beats `frame`, and uniform prototypes of its own 64 dimensions, and we
+# cannot tell it from HXE in accuracy.** After 40 it trailed all three. We wrote three more predictions before
+# any longer run of these rivals.
 
 # %% tags=["remove-input"]
 UNIFORM = row(PRUNED, "uniform")
@@ -306,6 +306,12 @@ quote(frame_change=frame_change, over_short_frame=over_short_frame)
 #
 # The extra epochs do not help `frame`, whose accuracy changes by {glue:text}`frame_change` points. Against
 # `frame` after only 40 epochs, the paper's method after 160 has no clear lead: {glue:text}`over_short_frame`.
+#
+# Two things limit these comparisons. Uniform prototypes [gain much from 99
+# dimensions](beyond.py#what-the-tree-adds) at 10 per class, and we have not trained those for longer. And the
+# rivals' longer runs are in [emulated bfloat16](../book/manual/performance.md#bfloat16-on-a-cpu-without-it),
+# while the paper's method and the 40-epoch runs in these differences are in native bfloat16. We expect that
+# to matter no more than another random start, but no stored run measures it.
 
 # %% [markdown]
 # ## Kinship against crowding
@@ -508,10 +514,12 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
 # From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame`, for the recipe's own number
-# of epochs. Try `loss: hxe` too, since `frame` has no clear lead over it [on plankton](beyond.py#plankton) or
-# with longer training. If you keep the paper's prototypes, weaken them a little at 10 per class. At 30,
-# either weaken them to 0.85, which costs no time, or keep them full and train four times as long, which
-# gives the lower hierarchical cost. Keep `gamma` at 1/K.
+# of epochs. Try `loss: hxe` too. `frame` has no clear lead over it [on plankton](beyond.py#plankton), and
+# with longer training trails it in each of three seeds, by too little to decide.
+#
+# If you keep the paper's prototypes, weaken them a little at 10 per class. At 30, either weaken them to 0.85,
+# which costs no time, or keep them full and train four times as long, which gives the lower hierarchical
+# cost. Keep `gamma` at 1/K.
 
 # %% tags=["remove-input"]
 choices = [

@@ -285,8 +285,8 @@ Table("The printed accuracy against new photos", ["", *COLLECTIONS.values()], [l
 # ### What the tree adds
 #
 # **In the prototypes, it leaves fewer photos with no answer, and adds little accuracy.** From five photos a
-# class it adds under two points, and from ten at most {glue:text}`tree_at_ten:.1f`, on plankton. Each line
-# below is the probe minus another head on the same features and the same draws of five.
+# class it adds under two points. From ten, its largest mean gain is {glue:text}`tree_at_ten:.1f`, on
+# plankton. Each line below is the probe minus another head on the same features and the same draws of five.
 
 # %% tags=["remove-input"]
 RIVALS = {

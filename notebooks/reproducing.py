@@ -137,7 +137,7 @@ Table("Core-minutes for the median run", ["Study", *minutes.columns], [lines], "
 # %% [markdown]
 # By default, a processor with bfloat16 trains in it, and any other in float32. We had both kinds. In `long`,
 # the rows of uniform prototypes, `frame` and HXE ran in
-# [emulated bfloat16](../book/manual/performance.md#bfloat16-on-a-cpu-without-it), to match the others.
+# [emulated bfloat16](../book/manual/performance.md#bfloat16-on-a-cpu-without-it), and the others in native.
 #
 # A shift that is common to all rows cancels in a paired difference, unless the two runs of a pair differ in
 # precision. That happens within two studies, and where a table's note says so.

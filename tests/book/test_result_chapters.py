@@ -43,6 +43,8 @@ def test_the_papers_tables_are_tallied_as_by_reading_them(chapter):
         ("claims", {"loss": "hbl", "hierarchy": "full"}, 8),
         ("open_question", {"gamma": "1/K", "hierarchy": "full"}, -3),
         ("open_question", {"epochs": 160, "hierarchy": "weak"}, 4),
+        ("open_question", {"epochs": 160, "hierarchy": "uniform"}, 2),
+        ("beyond", {"epochs": 160, "hierarchy": "frame"}, 2),
         ("beyond", {"loss": "hxe"}, 2),
         ("beyond", {"recipe": "strong", "hierarchy": "uniform"}, 3),
         ("beyond", {"dataset": "plankton", "hierarchy": "frame"}, 2),
