@@ -16,13 +16,14 @@
 # # The claims
 #
 # **Under the paper's own recipe we have one seed, which mostly sides with the paper and decides nothing.
-# Under our `quick` recipe, weakening and pruning both work, but the paper's method is not the best row.**
-# There, weak prototypes beat uniform ones with every loss, and pruning helps full ones. But full prototypes
-# fall behind as images are added. At 30 per class the paper's method, which is pruning with full prototypes,
-# loses to cross-entropy by {glue:text}`behind_ce:.2f` points, and to the same loss with no tree by
-# {glue:text}`behind_uniform:.2f`.
+# Under our `quick` recipe on CIFAR-100, weakening and pruning both work, but the paper's method is not the
+# best row.** There, weak prototypes beat uniform ones with every loss, and pruning helps full ones. But full
+# prototypes fall behind as images are added. At 30 per class the paper's method, which is pruning with full
+# prototypes, loses to cross-entropy by {glue:text}`behind_ce:.2f` points, and to the same loss with no tree
+# by {glue:text}`behind_uniform:.2f`. On birds it beats cross-entropy, and weak prototypes have no clear lead
+# over uniform ones.
 #
-# **The short schedule is much of the cause.** At that size, with
+# **The short schedule is much of the cause.** On CIFAR-100 at 30 per class, with
 # [four times the epochs](open_question.py#is-it-the-short-schedule), the paper's method beats cross-entropy
 # by {glue:text}`longer_lead:.2f` points, and the loss with no tree, in the same 64 dimensions, by
 # {glue:text}`over_uniform:.2f`. It no longer clearly trails weak prototypes.
@@ -153,6 +154,7 @@ weak_wins = Claim(
     [(row(loss, "weak"), row(loss, "uniform")) for loss in PROTOTYPE_LOSSES],
 )
 assert joint_verdict(weak_wins.cifar) == "holds"
+assert {one.verdict for one in weak_wins.birds} == {"undecided"}
 weak_wins.table()
 
 # %% tags=["remove-input"]
@@ -366,7 +368,7 @@ note = (
     "at 10 per class. quick: our verdict, by 95% intervals."
 )
 at_thirty = leads[label(PROPOSAL)].by_shots[30]
-assert at_thirty.clear_sign == -1
+assert at_thirty.clear_sign == -1 and birds.difference(PROPOSAL, CROSS_ENTROPY).verdict == "holds"
 quote(
     behind_ce=-at_thirty.mean, verdicts=Table("The paper's claims", ["Claim", "Paper", *OURS], [lines], note)
 )

@@ -23,10 +23,10 @@
 # close that they are hard to tell apart, which we call *crowding*. Pruning parts crowded prototypes, and so
 # cuts the lead of weak ones over full ones by {glue:text}`cut:.1f` points of accuracy.
 #
-# **Longer training takes away more of it.** Under our short `quick` recipe, weak prototypes still win on
-# average, with every loss. With four times the epochs, at 30 images per class, we get something like the
-# paper's pattern: weak ones win without pruning, while with it their lead is gone. With pruning, full
-# ones then also beat uniform ones of the same 64 dimensions.
+# **Longer training takes away more of it.** On CIFAR-100, under our short `quick` recipe, weak prototypes
+# still win on average, with every loss. With four times the epochs, at 30 images per class, we get something
+# like the paper's pattern: weak ones win without pruning, while with it three seeds cannot tell the two
+# apart. With pruning, full ones then also beat uniform ones of the same 64 dimensions.
 
 # %% tags=["hide-input"]
 import math
@@ -514,8 +514,9 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
 # From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame`, for the recipe's own number
-# of epochs. Try `loss: hxe` too. `frame` has no clear lead over it [on plankton](beyond.py#plankton), and
-# with longer training trails it in each of three seeds, by too little to decide.
+# of epochs. Try `loss: hxe` too. `frame` has no clear lead over it [on plankton](beyond.py#plankton). On
+# CIFAR-100 at 30 per class, with four times `quick`'s epochs, it trails HXE in each of three seeds, by too
+# little to decide.
 #
 # If you keep the paper's prototypes, weaken them a little at 10 per class. At 30, either weaken them to 0.85,
 # which costs no time, or keep them full and train four times as long, which gives the lower hierarchical
