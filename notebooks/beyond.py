@@ -445,17 +445,15 @@ quote(squeezed=exact - squeezed)
 plankton = studies["plankton"]
 no_tree = PLANKTON_FRAME | {"hierarchy": "uniform"}
 tests = {
-    "1": [(PLANKTON_FRAME, no_tree)],
-    "2": [(PLANKTON_FRAME, rival) for rival in (HXE, CROSS_ENTROPY, PROPOSAL)],
-    "3": [(PROPOSAL, CROSS_ENTROPY)],
+    "1. ": [(PLANKTON_FRAME, no_tree)],
+    "2. ": [(PLANKTON_FRAME, rival) for rival in (HXE, CROSS_ENTROPY, PROPOSAL)],
+    "3. ": [(PROPOSAL, CROSS_ENTROPY)],
     "": [(HXE, rival) for rival in (CROSS_ENTROPY, PROPOSAL, no_tree)],
 }
-on_plankton = {minus(*pair, mark): pair for mark, pairs in tests.items() for pair in pairs}
+on_plankton = {minus(*pair, number): pair for number, pairs in tests.items() for pair in pairs}
 found = in_errors(plankton, on_plankton, **AS_ON_CIFAR)
 display(results_table(plankton.sections[0]))
-comparison_table(
-    "On plankton, at 10 per class", found, "A raised number names the prediction below that a line tests."
-)
+comparison_table("On plankton, at 10 per class", found, "Numbered lines test the predictions below.")
 
 # %% tags=["remove-cell"]
 assert plankton.done == len(plankton.planned) and {run["precision"] for run in plankton.rows} == {"float32"}

@@ -73,9 +73,9 @@ def label(choice: Choice) -> str:
     return method_of(Settings.parse(choice).defining()).label
 
 
-def minus(first: Choice, second: Choice, mark: str = "") -> Cell:
+def minus(first: Choice, second: Choice, prefix: str = "") -> Cell:
     """The name of a table's line that subtracts one row from another."""
-    return Cell(label(first), aside=f"minus {label(second)}", mark=mark)
+    return Cell(prefix + label(first), aside=f"minus {label(second)}")
 
 
 @dataclass(frozen=True)
