@@ -11,7 +11,7 @@ from hproto import Experiment
 from hproto.training.devices import hardware_name
 from hproto.training.loop import Trainer
 
-RECIPES = ("quick", "strong", "ensemble", "paper")
+RECIPES = ("quick", "strong", "ensemble", "mixed", "mixed-ensemble", "paper")
 
 
 def _training_seconds(trainer: Trainer) -> float:

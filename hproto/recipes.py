@@ -32,6 +32,7 @@ class Augmentation:
 
     Attributes:
         blend: The share of the images that are faded into another of their class.
+        operation: The share of the images that go through one of AutoAugment's operations, at any strength.
         policy: The share of the images that go through AutoAugment, whose policy was searched on CIFAR-10.
         areas: Stretch a random window, whose share of the area lies in this range, to the full size.
         jitter: Change brightness, contrast and saturation, each by up to this share.
@@ -51,6 +52,7 @@ class Augmentation:
     rotation: float = 0.0
     blend: float = 0.0
     mixup: float = 0.0
+    operation: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class Recipe:
         widths: Those of the three stages, where the network is one of our small ones.
         members: For an ensemble, the recipe of each network. The other fields are then the first one's.
         architecture: How to build a timm model that is named by a repository or a folder.
+        simclr: The weight of SimCLR's loss. With any, a batch holds two views of each of its images.
     """
 
     network: str
@@ -106,6 +109,12 @@ class Recipe:
     widths: tuple[int, ...] = (32, 96, 192)
     members: tuple["Recipe", ...] = ()
     architecture: Architecture = None
+    simclr: float = 0.0
+
+    @property
+    def views(self) -> int:
+        """How many changed copies of an image an epoch trains on."""
+        return 2 if self.simclr else 1
 
     @property
     def networks(self) -> tuple["Recipe", ...]:
@@ -116,6 +125,11 @@ class Recipe:
     def total_epochs(self) -> int:
         """The epochs of all those networks together."""
         return sum(network.epochs for network in self.networks)
+
+    @property
+    def passes(self) -> int:
+        """How many times a run trains on each drawn image."""
+        return sum(network.epochs * network.views for network in self.networks)
 
     def rate_factor(self, step: int, steps_per_epoch: int) -> float:
         """The share of the peak learning rate at a step, counted from 0 over the whole run."""
@@ -274,10 +288,13 @@ def _mixed(loss: str, side: int, stems: str | None) -> Recipe:
         quick,
         network=stems if stems and not is_tiny else quick.network,
         widths=(128, 256, 448),
-        augmentation=Augmentation(blend=0.4, policy=1.0, areas=areas, jitter=0.1, mirror=True, mixup=0.4),
+        augmentation=Augmentation(
+            blend=0.4, operation=0.6, policy=1.0, areas=areas, jitter=0.1, mirror=True, mixup=0.4
+        ),
+        simclr=0.075,
         learning_rate=1e-3,
         muon_learning_rate=0.12,
-        epochs=240,
+        epochs=120,
         batch_size=100,
     )
 
@@ -368,13 +385,14 @@ RECIPES = {
 }
 
 # The hash of each recipe as it was released. After a new field, write in what tests/test_recipes.py reports.
-# The two mixed recipes are not frozen yet, so their runs carry their hash.
 RELEASED = {
-    "quick": "92631eb5f2e6ec92b1fe2b76",
-    "paper": "9179cd59252533c2b796780e",
-    "strong": "683cd42c5c1486c10dd40781",
-    "ensemble": "ab31f31a873d1b3db723bf1d",
-    "backbone": "6f8e3a1df32b664296e525bf",
+    "quick": "80650f267eed855368ce5cd9",
+    "paper": "753636097212920737d31df5",
+    "strong": "a075f869edb17dea34a7d833",
+    "ensemble": "2def493f58cdbfa0e21d8df2",
+    "mixed": "0fdf21830ebf41ab448d4a09",
+    "mixed-ensemble": "848efb5abfb83af00a19c30c",
+    "backbone": "b1a3dffa304b478abc9d4625",
 }
 
 

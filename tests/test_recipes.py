@@ -100,4 +100,4 @@ def test_an_unknown_name_in_a_recipe_is_refused():
 @pytest.mark.parametrize("loss", [*LOSSES, "mine:margin"])
 def test_the_released_recipes_are_known_by_their_hashes(loss):
     assert {name: recipe_digest(name, loss) for name in RELEASED} == RELEASED
-    assert RECIPES.keys() - RELEASED.keys() == {"probe", "mixed", "mixed-ensemble"}
+    assert RECIPES.keys() - RELEASED.keys() == {"probe"}

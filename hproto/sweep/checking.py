@@ -103,6 +103,6 @@ def check_runs(grid: Iterable[Settings], rows: Sequence[Row], dry: bool, here: b
                 check_backbone(settings.backbone)
             if here:
                 check_device(run.settings, followed)
-            images[run.run_id] = drawn and drawn * recipe_for(run.settings, sources.dataset.side).total_epochs
+            images[run.run_id] = drawn and drawn * recipe_for(run.settings, sources.dataset.side).passes
         runs.setdefault(run.run_id, run)
     return Checked(list(runs.values()), images, list(notes))

@@ -12,8 +12,26 @@ from hproto.recipes import Augmentation
 from hproto.training.operations import LARGEST_BLEND, OPERATIONS, crop_and_flip, rotate, send, zoom
 
 
+def _operate(images: Tensor, numbers: Tensor, applied: Tensor, strengths: Tensor) -> None:
+    """Put each image that is ``applied`` through the operation of its number, in place and in batches."""
+    for number, operation in enumerate(OPERATIONS.values()):
+        rows = (applied & (numbers == number)).nonzero().flatten()
+        if len(rows):
+            places = send(rows, images)
+            images.index_copy_(0, places, operation(images.index_select(0, places), strengths[rows]))
+
+
+def _any_operation(images: Tensor, share: float, generator: Generator) -> Tensor:
+    """Give a share of the images one operation each. ``Invert`` has no mild form, so it is skipped."""
+    numbers = torch.randint(len(OPERATIONS), (len(images),), generator=generator)
+    chosen, strengths = torch.rand(2, len(images), generator=generator)
+    applied, images = (chosen < share) & (numbers != list(OPERATIONS).index("Invert")), images.clone()
+    _operate(images, numbers, applied, 2 * strengths - 1)
+    return images
+
+
 def _auto_augment(images: Tensor, share: float, generator: Generator) -> Tensor:
-    """Give each image one of the policy's 25 pairs of operations, and run each operation as one batch."""
+    """Give each image one of the policy's 25 pairs of operations."""
     policy, names = AutoAugment(AutoAugmentPolicy.CIFAR10).policies, list(OPERATIONS)
     table = torch.tensor(
         [[(names.index(name), odds, level or 0) for name, odds, level in pair] for pair in policy]
@@ -24,11 +42,7 @@ def _auto_augment(images: Tensor, share: float, generator: Generator) -> Tensor:
     for operations, odds, levels in chosen.permute(1, 2, 0):
         applied = taking_part & (torch.rand(len(images), generator=generator) < odds)
         strengths = levels / 9 * (2 * torch.randint(2, (len(images),), generator=generator) - 1)
-        for number, operation in enumerate(OPERATIONS.values()):
-            rows = (applied & (operations == number)).nonzero().flatten()
-            if len(rows):
-                places = send(rows, images)
-                images.index_copy_(0, places, operation(images.index_select(0, places), strengths[rows]))
+        _operate(images, operations, applied, strengths)
     return images
 
 
@@ -43,6 +57,8 @@ def _random_windows(count: int, areas: tuple[float, ...], generator: Generator) 
 def augment(images: Tensor, augmentation: Augmentation, generator: Generator) -> Tensor:
     """A randomly changed copy of ``images``: N × 3 × size × size, uint8. ``generator`` is on the CPU."""
     count, shift = len(images), augmentation.shift
+    if augmentation.operation:
+        images = _any_operation(images, augmentation.operation, generator)
     if augmentation.policy:
         images = _auto_augment(images, augmentation.policy, generator)
     if augmentation.areas:

@@ -28,6 +28,11 @@ def batch_sizes(count: int, batch_size: int) -> list[int]:
     return [batch_size] * whole + [left] * (left > 0)
 
 
+def _joined(views: list[Batch]) -> Batch:
+    images, labels = zip(*views, strict=True)
+    return views[0] if len(views) == 1 else (torch.cat(images), torch.cat(labels))
+
+
 @dataclass
 class Batches:
     """The training images, to be gone through any number of times.
@@ -68,12 +73,17 @@ class Batches:
         return mixup(images, labels, changes.mixup, generator) if changes.mixup else (images, labels)
 
     def epoch(self, seed: int) -> Iterator[Batch]:
-        """Yield each batch's images and labels. Many batches are changed at once, to save kernel launches."""
+        """Yield each batch's images and labels, one view of its images after the other.
+
+        Many batches are changed at once, to save kernel launches.
+        """
         generator, own_generator = Generator().manual_seed(seed), Generator().manual_seed(seed ^ OWN_SALT)
         order = torch.randperm(len(self.labels), generator=generator)
         together = max(1, VALUES_AUGMENTED_AT_ONCE // (self.inputs[0].numel() * self.sizes[0]))
         groups = [self.sizes[first : first + together] for first in range(0, len(self.sizes), together)]
         for group, rows in zip(groups, order.split([sum(group) for group in groups]), strict=True):
-            images, labels = self._changed(rows, generator)
-            for batch in zip(images.split(group), labels.split(group), strict=True):
-                yield self.own(*batch, own_generator) if self.own else batch
+            changed = [self._changed(rows, generator) for _ in range(self.recipe.views)]
+            split = [zip(images.split(group), labels.split(group), strict=True) for images, labels in changed]
+            views: tuple[Batch, ...]
+            for views in zip(*split, strict=True):
+                yield _joined([self.own(*view, own_generator) if self.own else view for view in views])

@@ -22,6 +22,7 @@ def damaged_message(file: Path) -> str:
 def save(file: Path, step: Step, history: list[Epoch], notes: list[str], conditions: dict[str, Any]) -> None:
     """Write a checkpoint. ``conditions`` are those under which the latest epochs were trained."""
     state: dict[str, Any] = {"network": step.network.state_dict(), "loss": step.loss.state_dict()}
+    state["projector"] = step.projector.state_dict()
     optimizers = [optimizer.state_dict() for optimizer in step.optimizers]
     state |= {RAN_ON: conditions, "optimizers": optimizers, "history": history, "notes": notes}
     save_tensors(file, state)
@@ -41,6 +42,7 @@ def restore(file: Path, step: Step, conditions: dict[str, Any], note: Callable[[
     make_room(step.network, state["network"], device)
     step.network.load_state_dict(state["network"])
     step.loss.load_state_dict(state.get("loss", step.loss.state_dict()))
+    step.projector.load_state_dict(state.get("projector", {}))
     for optimizer, saved in zip(step.optimizers, state["optimizers"], strict=True):
         load_state(optimizer, saved)
     for text in state.get("notes", ()):

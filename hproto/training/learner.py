@@ -152,7 +152,7 @@ class Learner(BaseLearner):
                 with self.plan.running():
                     if not any(entry is None for entry in turns):
                         return
-                yield len(self.plan.drawn)
+                yield len(self.plan.drawn) * self.plan.recipe.views
 
     def learn(self, progress: Progress) -> Generator[Epoch, None, None]:
         epochs = self.plan.recipe.total_epochs

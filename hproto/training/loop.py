@@ -23,6 +23,7 @@ from hproto.training.step import Step
 
 SHARE_SPENT_SAVING = 0.02
 NOISE_SALT = 0x5EED5EED
+PROJECTOR_SALT = 0x51AC
 TRAINED = "trained"  # In the history, it says how an epoch was trained, unless that was eagerly and alone.
 
 Describe = Callable[[Tensor, Tensor], Epoch]
@@ -66,7 +67,8 @@ class Trainer:
         self.outside_state, self._warn = outside_state, note
         self._notes: list[str] = []
         self.batches = Batches(inputs, labels, recipe, augment)
-        self.step = Step(network, loss, recipe, precision)
+        with seeded(seed ^ PROJECTOR_SALT):
+            self.step = Step(network, loss, recipe, precision)
         self.replayer = Replayer(self.step, self.note, outside_state) if cuda_graph else None
         self.stream = stream_for_graphs(inputs.device) if cuda_graph and inputs.is_cuda else None
         self.history: list[Epoch] = []

@@ -54,8 +54,8 @@ def test_a_new_record_has_every_key_of_an_old_one():
     assert keys(old) <= keys(new)
     assert (new["run_id"], new["data"]["draw_id"]) == (old["run_id"], old["data"]["draw_id"])
     changes = new["recipe"]["augmentation"]
-    later = [changes.pop(name) for name in ("areas", "jitter", "blend", "mixup")]
-    assert later == [[], 0, 0, 0]  # These came later, and are off.
+    later = [changes.pop(name) for name in ("areas", "jitter", "blend", "mixup", "operation")]
+    assert later == [[], 0, 0, 0, 0]  # These came later, and are off.
     assert {name: new["recipe"][name] for name in old["recipe"]} == old["recipe"]
 
 

@@ -72,6 +72,16 @@ def test_each_image_gets_its_own_parameters():
     assert distinct(Augmentation(policy=1)) > 40
 
 
+def test_one_operation_changes_its_share_of_the_images_and_never_inverts_one():
+    images = IMAGES[:1].expand(2000, -1, -1, -1)
+    changed = augment(images, Augmentation(operation=0.6), torch.Generator().manual_seed(0))
+    # One operation in 13 is skipped, and a few others do nothing at their least strengths.
+    assert float((changed != images).flatten(1).any(dim=1).float().mean()) == pytest.approx(0.54, abs=0.03)
+    assert (
+        float((changed == ~images).flatten(1).all(dim=1).float().mean()) < 0.01
+    )  # Solarize may come to that.
+
+
 def test_zooming_matches_torchvisions_resized_crop():
     images = torch.randint(256, (1, 3, 16, 16), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
     right_half = torch.tensor([[[0.5, 0.5], [1.0, 0.0]]])

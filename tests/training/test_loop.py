@@ -17,8 +17,10 @@ from hproto.recipes import Augmentation, paper_recipe, quick_recipe
 from hproto.training.batches import batch_sizes
 from hproto.training.devices import pick_device, pick_precision
 from hproto.training.loop import Trainer
+from hproto.training.simclr import simclr_loss
 
 RECIPES = {"muon": quick_recipe("chps", 8), "sgd": paper_recipe("chps", 32), "adam": paper_recipe("hbl", 32)}
+RECIPES["simclr"] = replace(RECIPES["muon"], simclr=0.075)
 
 
 def flat(count):
@@ -125,3 +127,21 @@ def test_an_epoch_never_reads_a_value_back_from_the_device(optimizer, monkeypatc
     trainer.step.loss = lambda outputs, labels: outputs.sum()
     loss, outputs, labels = trainer.run_epoch(0)
     assert loss.is_meta and outputs.shape == (64, 4) and labels.shape == (64,)
+
+
+def test_a_step_adds_simclr_and_trains_a_projector_that_the_network_does_not_keep():
+    trainer = make_trainer("simclr")
+    network, projector, images, labels = (
+        trainer.network,
+        trainer.step.projector,
+        trainer.inputs[:8],
+        trainer.labels[:8],
+    )
+    with torch.no_grad():
+        extra = simclr_loss(projector(network.features(images)))
+        expected = trainer.loss(network(images), labels) + 0.075 * extra
+    assert float(trainer.step(0.0, images, labels)[0]) == pytest.approx(float(expected), abs=1e-5)
+
+    before = projector[0].weight.clone()
+    assert finish(trainer)[1].keys() == make_trainer("muon").network.state_dict().keys()
+    assert not torch.equal(before, projector[0].weight)

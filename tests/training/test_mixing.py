@@ -53,6 +53,6 @@ def test_a_batch_is_blended_within_classes_and_its_labels_follow_its_pixels():
     recipe = replace(mixed_recipe("chps", 8), augmentation=Augmentation(blend=1, mixup=1), batch_size=25)
     batches = list(Batches(plain((100 * labels).tolist()), labels, recipe).epoch(0))
     images, shares = map(torch.cat, zip(*batches, strict=True))
-    assert [len(part) for part, _ in batches] == [25, 25, 10] and (shares.amax(dim=1) < 1).sum() > 30
+    assert [len(part) for part, _ in batches] == [50, 50, 20] and (shares.amax(dim=1) < 1).sum() > 30
     expected = (shares @ torch.tensor([0.0, 100, 200])).view(-1, 1, 1, 1).expand_as(images)
     torch.testing.assert_close(images.float(), expected, rtol=0, atol=0.51)
