@@ -28,7 +28,8 @@ class _Running:
 
 
 def _pixels(learner: Learner) -> int:
-    return len(learner.plan.drawn) * learner.plan.recipe.view.size**2
+    recipe = learner.plan.recipe
+    return len(learner.plan.drawn) * recipe.views * recipe.view.size**2
 
 
 class Streams:

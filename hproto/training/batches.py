@@ -1,6 +1,6 @@
 """An epoch's batches: shuffled, changed as the recipe says, and then by the user's own augmentation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +9,7 @@ from torch import Generator, Tensor
 from torch.nn.functional import one_hot
 
 from hproto.recipes import Recipe
+from hproto.seeds import seeded
 from hproto.training.augment import augment
 from hproto.training.mixing import blend, classmates, mixup
 from hproto.training.operations import send
@@ -28,7 +29,7 @@ def batch_sizes(count: int, batch_size: int) -> list[int]:
     return [batch_size] * whole + [left] * (left > 0)
 
 
-def _joined(views: list[Batch]) -> Batch:
+def _joined(views: Sequence[Batch]) -> Batch:
     images, labels = zip(*views, strict=True)
     return views[0] if len(views) == 1 else (torch.cat(images), torch.cat(labels))
 
@@ -72,6 +73,22 @@ class Batches:
             labels = one_hot(labels, int(self._labels_on_cpu.max()) + 1).float()
         return mixup(images, labels, changes.mixup, generator) if changes.mixup else (images, labels)
 
+    def _after_own(self, views: Sequence[Batch], generator: Generator) -> Sequence[Batch]:
+        """The user's changes. Two views get the same random choices, so that shuffled rows stay paired."""
+        if not self.own:
+            return views
+        if len(views) == 1:
+            return [self.own(*views[0], generator)]
+        seed, changed = int(torch.randint(2**31, (), generator=generator)), []
+        for images, labels in views:
+            with seeded(seed, images.device):
+                changed.append(self.own(images, labels, Generator().manual_seed(seed)))
+        if len({len(labels) for _, labels in changed}) > 1:
+            raise ValueError(
+                "augment must keep the same images in both views of a batch, but their numbers differ"
+            )
+        return changed
+
     def epoch(self, seed: int) -> Iterator[Batch]:
         """Yield each batch's images and labels, one view of its images after the other.
 
@@ -84,6 +101,5 @@ class Batches:
         for group, rows in zip(groups, order.split([sum(group) for group in groups]), strict=True):
             changed = [self._changed(rows, generator) for _ in range(self.recipe.views)]
             split = [zip(images.split(group), labels.split(group), strict=True) for images, labels in changed]
-            views: tuple[Batch, ...]
             for views in zip(*split, strict=True):
-                yield _joined([self.own(*view, own_generator) if self.own else view for view in views])
+                yield _joined(self._after_own(views, own_generator))

@@ -28,12 +28,32 @@ def test_the_loss_is_the_first_equation_of_chen_et_al(images, seed):
     assert float(simclr_loss(rows)) == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("own", [None, lambda images, shares, _: (images[1:], shares[1:])])
+def shuffle(images, shares, generator):
+    rows = torch.randperm(len(images), generator=generator)
+    return images[rows], shares[rows]
+
+
+def drop_by_the_global_generator(images, shares, _):
+    kept = torch.rand(len(images)) < 0.8
+    return images[kept], shares[kept]
+
+
+def first_batch(own):
+    """Each image has its number in its first channel, and noise in the others."""
+    images = torch.randint(256, (40, 3, 8, 8), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    images[:, 0] = torch.arange(40).view(-1, 1, 1)
+    recipe = replace(mixed_recipe("chps", 8), augmentation=Augmentation(mirror=True))
+    return next(Batches(images, torch.arange(40), recipe, own).epoch(0))
+
+
+@pytest.mark.parametrize("own", [None, shuffle, drop_by_the_global_generator])
 def test_a_batch_has_two_different_views_of_the_same_images_in_the_same_order(own):
-    images = torch.randint(256, (25, 3, 8, 8), dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
-    images[:, 0] = torch.arange(25).view(-1, 1, 1)
-    recipe = replace(mixed_recipe("chps", 8), augmentation=Augmentation(mirror=True), batch_size=20)
-    (first, labels), (last, _) = Batches(images, torch.arange(25), recipe, own).epoch(0)
-    assert (len(first), len(last)) == ((38, 8) if own else (40, 10))
-    assert torch.equal(*labels.chunk(2)) and torch.equal(*first[:, 0].chunk(2))
-    assert not torch.equal(*first.chunk(2))
+    images, labels = first_batch(own)
+    assert len(images) > 40 and not torch.equal(*images.chunk(2))
+    assert torch.equal(*labels.chunk(2)) and torch.equal(*images[:, 0].chunk(2))
+
+
+def test_an_augmentation_that_leaves_the_views_unequal_is_refused():
+    sizes = iter([10, 11])
+    with pytest.raises(ValueError, match="same images in both views"):
+        first_batch(lambda images, shares, _: (images[: (size := next(sizes))], shares[:size]))
