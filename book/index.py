@@ -35,7 +35,7 @@ from hproto.studies import (
     AS_ON_CUB,
     CROSS_ENTROPY,
     FRAME,
-    NO_TREE,
+    MIXED,
     PROPOSAL,
     ROWS,
     STRONG,
@@ -65,9 +65,8 @@ faithful, quick = studies["table1-paper"].at(10), studies["table1"].at(10)
 # 4. **Prune** the loss: ignore the classes that are already unlikely, and so concentrate on the near misses.
 #
 # Prototypes can follow the tree closely (**full**), loosely (**weak**) or not at all (**uniform**). *The
-# paper's method* is the pruned loss with full prototypes. Three figures let you play with it:
-# {ref}`weaken the prototypes <play-weakening>`, {ref}`prune the loss <play-pruning>`, or use the tree to
-# {ref}`hedge an answer <play-answers>`.
+# paper's method* is the pruned loss with full prototypes. In the course, you can move a slider to
+# {ref}`weaken the prototypes <play-weakening>` or to {ref}`prune the loss <play-pruning>`.
 #
 # ## Ours against the paper's
 
@@ -80,23 +79,29 @@ lead = faithful.difference(PROPOSAL, CROSS_ENTROPY)
 their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTROPY)[10]
 assert widest < 0.4 and lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
-assert severity.clear_sign == -1
+assert severity.clear_sign == -1 and -severity.mean < 0.1 * faithful.mean(
+    CROSS_ENTROPY, 10, "mistake_severity"
+)
 quote(
     ours=faithful.mean(PROPOSAL, 10),
     theirs=printed("cifar100", PROPOSAL)[10],
     plain=faithful.mean(CROSS_ENTROPY, 10),
     widest=widest,
-    milder=-100 * severity.mean / faithful.mean(CROSS_ENTROPY, 10, "mistake_severity"),
 )
 
 # %% [markdown]
 # We trained the paper's network from scratch, on 10 images of each of CIFAR-100's 100 classes. The method
 # gets {glue:text}`ours:.1f`% of the test images right, where the paper reports {glue:text}`theirs:.1f`%.
-# Cross-entropy, the ordinary loss, gets {glue:text}`plain:.1f`%. The method's wrong answers also lie
-# {glue:text}`milder:.0f`% closer to the truth in the tree than those of cross-entropy.
+# Cross-entropy, the ordinary loss, gets {glue:text}`plain:.1f`%. The method's mistakes are also a little
+# milder: its wrong answers are closer relatives of the right class.
 #
-# The paper compares 13 pairings of a loss and prototypes. We ran ten of them five times each. All ten
-# means come within {glue:text}`widest:.1f` points of the paper.
+# The paper also tries three other losses with its prototypes. The *unpruned* loss keeps every class. The
+# *pull only* loss ignores the wrong classes altogether. The *hyperbolic* loss measures distance in a curved
+# space.
+#
+# The figure has 13 rows: four losses with three kinds of prototypes each, and cross-entropy. We ran the three
+# hyperbolic rows twice, and the other ten rows five times. Those ten all come within {glue:text}`widest:.1f`
+# points of the paper.
 
 # %% tags=["remove-input"]
 WORDS = {"cHPS 1/K": "pruned", "cHPS 0": "unpruned", "HPS": "pull only", "HBL": "hyperbolic"}
@@ -121,25 +126,27 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # The first column of the paper's Table 1. Each row names a loss and its prototypes. A dot is our mean, and
-# its line spans our runs. The three hyperbolic rows have two runs each.
+# its line spans our runs.
 # <!-- alt: Thirteen rows of accuracy, from 11% to 17%. Our means lie on the paper's figures, except that the
 # hyperbolic loss with weak or uniform prototypes is lower. -->
 
 # %% [markdown]
 # ## How far it can be pushed
 #
-# **Better networks and training double the accuracy, from the same ten images per class.** We call a network
-# with its training a *recipe*. Our best figures use *frame* prototypes, which a formula places by the tree.
+# **Other networks and training more than double the paper's accuracy, from the same ten images per class.**
+# Each row below is a *recipe*: a network, and a way to train it. Our variant of the method keeps the tree and
+# the loss, but spreads the prototypes further apart.
 
 # %% tags=["remove-input"]
 RECIPES = {
     "paper": "ResNet-18",
     "quick": "a small network",
-    "strong": "wider, with fixed filters",
+    "strong": "a wider network",
     "ensemble": "four networks, averaged",
+    "mixed": "one wide network, on blended images",
 }
 known = faithful
-for name in ("table1", "baselines", "record", "controls"):
+for name in ("table1", "baselines", "record", "controls", "mixed"):
     known = known.joined(studies[name].at(10))
 
 
@@ -157,60 +164,62 @@ lines = [
 ]
 Table(
     "Accuracy (%) on CIFAR-100, and the time to train",
-    ["Recipe", "Cross-entropy", "The paper's method", "Frame", "Minutes"],
+    ["Recipe", "Cross-entropy", "The paper's method", "Our variant", "Minutes"],
     [lines],
-    "Means of five runs. The minutes are for one CPU core. A dash: not run.",
+    "Means of five runs. Minutes on one CPU core are rough, since computers differ. A dash: not run.",
 )
 
 # %% tags=["remove-cell"]
-assert 2 < known.mean(FRAME | {"recipe": "ensemble"}, 10) / faithful.mean(PROPOSAL, 10) < 2.25
-from_tree = studies["controls"].difference(FRAME | STRONG, NO_TREE | STRONG)
-assert from_tree.verdict == "undecided" and from_tree.count == 5
+assert 2 < known.mean(FRAME | MIXED, 10) / faithful.mean(PROPOSAL, 10) < 2.3
+assert known.difference(FRAME | STRONG, PROPOSAL | STRONG, "uniform_loss").clear_sign == -1
+plain_strong, plain = known.mean(CROSS_ENTROPY | STRONG, 10), faithful.mean(CROSS_ENTROPY, 10)
+assert plain_strong > 2 * plain
 birds = studies["cub2010"]
 assert abs(birds.difference(PROPOSAL | AS_ON_CUB, CROSS_ENTROPY | AS_ON_CUB).mean) < 0.2 and {
     run["seed"] for run in birds.rows
 } == {0}
+assert printed("cub200", PROPOSAL)[10] > printed("cub200", CROSS_ENTROPY)[10]
+assert max(gaps["HBL, weak"], gaps["HBL, uniform"]) < -1
+table1 = studies["table1-paper"]
+assert len({run.shots for run in table1.planned}) == 5 and len(faithful.rows) > 0.8 * table1.done
 assert label(max(ROWS, key=lambda one: printed("cifar100", one)[10])) == "HBL, weak"
 assert quick.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0 and not studies["table2-paper"].rows
-assert known.difference(NO_TREE | {"recipe": "quick"}, PROPOSAL | {"recipe": "quick"}).verdict == "holds"
 pull_only = faithful.difference(row("HPS", "uniform"), row("HPS", "full"))
 assert pull_only.verdict == "holds"
 assert printed("cifar100", row("HPS", "uniform"))[10] > printed("cifar100", row("HPS", "full"))[10]
 quote(
-    from_tree=from_tree.mean,
+    plain_strong=plain_strong,
     hbl_weak=-gaps["HBL, weak"],
-    on_birds=birds.difference(PROPOSAL | AS_ON_CUB, row("cHPS 1/K", "uniform") | AS_ON_CUB).mean,
     pull_only=pull_only.mean,
-    done=studies["table1-paper"].done,
-    planned=len(studies["table1-paper"].planned),
 )
 
 # %% [markdown]
-# Little of that gain is the tree's. Under `strong` the tree adds {glue:text}`from_tree:.1f` points, which
-# five runs cannot tell from nothing. [Beyond the paper](../notebooks/beyond.py) takes the gain apart.
+# **Most of the doubling needs no tree.** Cross-entropy gets {glue:text}`plain:.1f`% with the paper's recipe,
+# and {glue:text}`plain_strong:.1f`% with our recipe `strong`. [Beyond the paper](../notebooks/beyond.py)
+# shows where the gain comes from.
 #
 # ## What did not hold
 #
-# - **The hyperbolic loss with weak prototypes falls short.** It is the paper's best row at 10 images per
-#   class. Our two runs average {glue:text}`hbl_weak:.1f` points less than the paper reports.
-# - **On 200 species of birds, cross-entropy does as well as the method.** The tree still adds
-#   {glue:text}`on_birds:.1f` points to the pruned loss. This is one run of each, on an older set of photos
-#   than the paper's.
-# - **A tree does not always help.** With the loss that only pulls a photo to its prototype, full prototypes
-#   lose {glue:text}`pull_only:.1f` points to uniform ones. The paper's own table shows this too.
-# - **The method's lead depends on the recipe.** Under `quick`, cross-entropy is as accurate as the method.
-#   Prototypes with no tree even beat the method there, once they have more dimensions.
+# - **Two of the hyperbolic rows fall short.** The paper reports that the row "hyperbolic, weak" slightly
+#   beats its own method. Our result for that row is {glue:text}`hbl_weak:.1f` points below the reported one.
+# - **On 200 species of birds, the method only ties with cross-entropy.** The paper has the method ahead on
+#   birds. But we used an older set of photos, and made only one run of each.
+# - **A tree does not always help.** With the pull only loss, full prototypes are {glue:text}`pull_only:.1f`
+#   points less accurate than uniform ones. The paper's own table shows this too.
+# - **The method's lead depends on the recipe.** With our recipe `quick`, cross-entropy is as accurate as the
+#   method.
 #
-# We have made {glue:text}`done` of the {glue:text}`planned` runs of the paper's Table 1, and none of its
-# Table 2. [Results](../notebooks/results.py) has every figure, and [The claims](../notebooks/claims.py)
-# judges the paper claim by claim.
+# Much is still unchecked. The paper's Table 1 has five sizes of training set, and we have mostly run the size
+# of ten per class. Its Table 2 is on birds, and we have not run it on the paper's own photos.
+# [Results](../notebooks/results.py) has every number, and [The claims](../notebooks/claims.py) judges the
+# paper claim by claim.
 #
 # ## Where to start
 #
 # | To | Read |
 # |---|---|
 # | Learn the method, knowing some PyTorch | The course, from [Cost matrices](../notebooks/cost_matrices.py) |
-# | Play with it | {ref}`The pruned loss <play-pruning>`, on a circle |
+# | Play with it | {ref}`Prune the loss <play-pruning>`, or {ref}`answer with a group <play-answers>` |
 # | Rerun Table 1 or Table 2 | [Rerun the paper](../notebooks/reproducing.py#rerun-the-paper) |
 # | See why pruning works | [The open question](../notebooks/open_question.py) |
 # | Test a loss or a network of your own | [Try your own idea](../notebooks/own_idea.py) |

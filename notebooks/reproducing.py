@@ -22,7 +22,8 @@
 #
 # Run these in [the project's folder](../book/index.py#where-to-start), after `make install` and
 # `source .venv/bin/activate`. Each downloads its images, and uses a GPU if it finds one. If you stop a
-# command, the same command goes on from where it was.
+# command, the same command goes on from where it was. On a CPU, add `--jobs 8` to a sweep to make eight runs
+# at a time.
 #
 # ```bash
 # # One run of one cell: the paper's method at 10 images per class
@@ -119,7 +120,7 @@ quote(margin=max(cell.interval[1] - cell.mean for cell in cells), table2=printed
 #
 # - **One run:** {glue:text}`first:.1f`%, give or take a point. We trained {glue:text}`cpu_repeats` runs on
 #   both a GPU and a CPU, and their accuracies differ by up to {glue:text}`apart:.2f`.
-# - **Table 1:** [our figures](results.py#table-1-ours-against-the-papers), give or take
+# - **Table 1:** [the cells that we have run](results.py#table-1-ours-against-the-papers), give or take
 #   {glue:text}`margin:.1f` points for a mean of five seeds. That is our widest 95% interval at 10 per class,
 #   leaving out HBL. For the other cells we have too few seeds to give a tolerance.
 # - **Table 2:** we have not run it. The paper reports {glue:text}`table2:.1f`% for its method at 10 per
@@ -188,7 +189,7 @@ quote(on_gpu=len(on_gpu), gpu_torch=gpu_torch)
 # ## Which other rows bypassed the notebook
 #
 # papermill ran the experiment notebook for every row of `table1`, `ablations`, `cub50`,
-# `pretrained`, `probe`, `controls`, `plankton` and `mixed-tuning`.
+# `pretrained`, `probe`, `controls`, `plankton`, `mixed` and `mixed-tuning`.
 # In `long`, it ran those with uniform prototypes, `frame`
 # or HXE, and the {glue:text}`borrowed` that are copied from `table1`. **The other rows of `long`, and those
 # of `record`, `baselines` and `weakening`, did not go through it.** They came from `hproto.Experiment`, whose

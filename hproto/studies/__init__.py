@@ -69,6 +69,7 @@ HXE: Choice = {"loss": "hxe"}
 # Frame's control: the same loss and dimension, without the tree.
 NO_TREE = row("cHPS 1/K", "uniform", dim=99)
 STRONG: Choice = {"recipe": "strong"}
+MIXED: Choice = {"recipe": "mixed"}
 # What the study long changes: four times the epochs of quick.
 LONGER: Choice = {"epochs": 160}
 # What the study plankton sets, so that strong runs there as it does on CIFAR-100.

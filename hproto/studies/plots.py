@@ -25,7 +25,13 @@ from hproto.studies import (
 
 SHOTS = 10
 # Each recipe's name in the chart, and each row's name and marker. The plus is large, to show in a tie.
-RECIPES = {"quick": "quick", "strong": "strong", "ensemble": "ensemble of 4", "paper": "the paper's\nrecipe"}
+RECIPES = {
+    "quick": "quick",
+    "strong": "strong",
+    "ensemble": "ensemble",
+    "mixed": "mixed",
+    "paper": "the paper's\nrecipe",
+}
 MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
     "frame prototypes": (FRAME, {"marker": "o", "color": HIERARCHY_COLOURS["frame"]}),
     "the paper's method": (
@@ -35,13 +41,18 @@ MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
     "hierarchical cross-entropy": (HXE, {"marker": "+", "color": "0.2", "markersize": 13}),
     "cross-entropy": (CROSS_ENTROPY, {"marker": "x", "color": "0.2"}),
 }
-CHARTED = ("table1", "baselines", "record", "controls", "table1-paper")
+CHARTED = ("table1", "baselines", "record", "controls", "mixed", "table1-paper")
 
 
 def training_minutes() -> dict[str, float]:
-    """Each recipe's training time at 10 per class, as the benchmark measured it on one core."""
+    """Each recipe's training time at 10 per class, as the benchmark measured it on one core.
+
+    That of ``mixed`` is its fastest stored run's, since the others shared their core.
+    """
     times = pd.read_csv(RESULTS / "record" / "times.csv")
-    return dict(zip(times["recipe"], times["seconds"] / 60, strict=True))
+    runs = pd.read_csv(RESULTS / "mixed" / "results.csv").query("recipe == 'mixed' and shots == @SHOTS")
+    seconds = {"mixed": runs["seconds"].min()} | dict(zip(times["recipe"], times["seconds"], strict=True))
+    return {recipe: time / 60 for recipe, time in seconds.items()}
 
 
 def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figure:
@@ -64,10 +75,10 @@ def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figu
         papers_best = max(printed("cifar100", one)[SHOTS] for one in ROWS)
         for name, level, x in (
             ("the paper's best", papers_best, 0.55),
-            ("ChimeraMix", BEST_PUBLISHED, 25),
+            ("ChimeraMix", BEST_PUBLISHED, 40),
         ):
             axes.axhline(level, color="0.5", linestyle="--", linewidth=1)
             axes.text(x, level + 0.4, f"{name}: {level:.1f}%", color="0.3")
-        axes.set_ylim(10, 41)
+        axes.set_ylim(10, 42)
     figure.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=2, frameon=False)
     return figure

@@ -249,8 +249,8 @@ def test_a_figures_text_can_be_read_on_a_phone(page, name, scheme):
     [
         ("weaken the prototypes", "weakening"),
         ("prune the loss", "pruning"),
-        ("hedge an answer", "answers"),
-        ("The pruned loss", "pruning"),
+        ("answer with a group", "answers"),
+        ("Prune the loss", "pruning"),
     ],
 )
 def test_the_front_page_leads_to_each_figure(page, words, name):
