@@ -107,7 +107,7 @@ def test_a_framed_table_says_so_while_rows_are_hidden(page, rows):
 
 
 def test_a_table_gets_its_frame_when_it_outgrows_the_column(page):
-    opened(page, "book/manual/taxonomies.md", PHONE)
+    opened(page, "book/manual/data.md", PHONE)  # It has a table that fits, and is taller than a frame.
     tables = page.locator("article .table-frame.fits table")
     table = max(tables.element_handles(), key=lambda one: one.bounding_box()["height"])
     frame = table.evaluate_handle("table => table.parentElement")
