@@ -47,7 +47,7 @@ CHARTED = ("table1", "baselines", "record", "controls", "mixed", "table1-paper")
 def training_minutes() -> dict[str, float]:
     """Each recipe's training time at 10 per class, as the benchmark measured it on one core.
 
-    That of ``mixed`` is its fastest stored run's, since the others shared their core.
+    That of ``mixed`` is its fastest stored run's, since some of them shared a core.
     """
     times = pd.read_csv(RESULTS / "record" / "times.csv")
     runs = pd.read_csv(RESULTS / "mixed" / "results.csv").query("recipe == 'mixed' and shots == @SHOTS")
@@ -55,8 +55,8 @@ def training_minutes() -> dict[str, float]:
     return {recipe: time / 60 for recipe, time in seconds.items()}
 
 
-def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figure:
-    """Each recipe's mean at 10 per class on CIFAR-100. Accuracy gets lines for others' figures."""
+def against_time(studies: Mapping[str, Study]) -> Figure:
+    """Each recipe's mean accuracy at 10 per class on CIFAR-100, with lines for others' figures."""
     figure, axes = plt.subplots(figsize=(6, 4))
     minutes, marks = training_minutes(), {}
     runs = reduce(Study.joined, (studies[name] for name in CHARTED)).at(SHOTS)
@@ -64,21 +64,19 @@ def against_time(studies: Mapping[str, Study], metric: str = "accuracy") -> Figu
         x, means = minutes[recipe], []
         for name, (choice, style) in MARKS.items():
             if runs.has(choice | {"recipe": recipe}):
-                means.append(runs.mean(choice | {"recipe": recipe}, SHOTS, metric))
+                means.append(runs.mean(choice | {"recipe": recipe}, SHOTS))
                 (marks[name],) = axes.plot(x, means[-1], linestyle="", **style)
         axes.annotate(title, (x, max(means)), (0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlim=(0.5, 200), xlabel="minutes of training on one CPU core")
     axes.set_xticks([1, 10, 100], ["1", "10", "100"])
-    axes.set_ylabel(f"test {METRICS[metric].label}")
-    axes.margins(y=0.25)
-    if metric == "accuracy":
-        papers_best = max(printed("cifar100", one)[SHOTS] for one in ROWS)
-        for name, level, x in (
-            ("the paper's best", papers_best, 0.55),
-            ("ChimeraMix", BEST_PUBLISHED, 40),
-        ):
-            axes.axhline(level, color="0.5", linestyle="--", linewidth=1)
-            axes.text(x, level + 0.4, f"{name}: {level:.1f}%", color="0.3")
-        axes.set_ylim(10, 42)
+    axes.set_ylabel(f"test {METRICS['accuracy'].label}")
+    papers_best = max(printed("cifar100", one)[SHOTS] for one in ROWS)
+    for name, level, x in (
+        ("the paper's best", papers_best, 0.55),
+        ("ChimeraMix", BEST_PUBLISHED, 40),
+    ):
+        axes.axhline(level, color="0.5", linestyle="--", linewidth=1)
+        axes.text(x, level + 0.4, f"{name}: {level:.1f}%", color="0.3")
+    axes.set_ylim(10, 42)
     figure.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=2, frameon=False)
     return figure
