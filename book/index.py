@@ -79,9 +79,8 @@ lead = faithful.difference(PROPOSAL, CROSS_ENTROPY)
 their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTROPY)[10]
 assert widest < 0.4 and lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
-assert severity.clear_sign == -1 and -severity.mean < 0.1 * faithful.mean(
-    CROSS_ENTROPY, 10, "mistake_severity"
-)
+assert severity.clear_sign == -1
+assert -severity.mean < 0.1 * faithful.mean(CROSS_ENTROPY, 10, "mistake_severity")
 quote(
     ours=faithful.mean(PROPOSAL, 10),
     theirs=printed("cifar100", PROPOSAL)[10],
@@ -100,8 +99,8 @@ quote(
 # space.
 #
 # The figure has 13 rows: four losses with three kinds of prototypes each, and cross-entropy. We ran the three
-# hyperbolic rows twice, and the other ten rows five times. Those ten all come within {glue:text}`widest:.1f`
-# points of the paper.
+# hyperbolic rows twice, and the other ten rows five times. Those ten means all come within
+# {glue:text}`widest:.1f` points of the paper.
 
 # %% tags=["remove-input"]
 WORDS = {"cHPS 1/K": "pruned", "cHPS 0": "unpruned", "HPS": "pull only", "HBL": "hyperbolic"}
@@ -170,7 +169,8 @@ Table(
 )
 
 # %% tags=["remove-cell"]
-assert 2 < known.mean(FRAME | MIXED, 10) / faithful.mean(PROPOSAL, 10) < 2.3
+for best in ({"recipe": "ensemble"}, MIXED):
+    assert 2 < known.mean(FRAME | best, 10) / faithful.mean(PROPOSAL, 10) < 2.25
 assert known.difference(FRAME | STRONG, PROPOSAL | STRONG, "uniform_loss").clear_sign == -1
 plain_strong, plain = known.mean(CROSS_ENTROPY | STRONG, 10), faithful.mean(CROSS_ENTROPY, 10)
 assert plain_strong > 2 * plain

@@ -21,7 +21,7 @@
 # CPU core that has bfloat16.
 #
 # **Most of the gain over the paper comes from the network and its training.** In our faster recipes, the tree
-# adds about a point of accuracy, and makes mistakes milder. We have not yet run `mixed` without the tree, or
+# adds little accuracy, but makes mistakes milder. We have not yet run `mixed` without the tree, or
 # with another loss.
 #
 # ## The recipes
@@ -114,12 +114,10 @@ Table("Accuracy (%) on CIFAR-100, by images per class", ["Recipe", *COLUMNS], [l
 ten = {recipe: known.mean(FRAME | {"recipe": recipe}, 10) for recipe in RECIPES}
 theirs = printed("cifar100", PROPOSAL)[10]
 assert record.done == len(record.planned) and len(mixed.at(10).runs(FRAME | MIXED)) == 5
-assert min(ten["ensemble"], ten["mixed"]) > BEST_PUBLISHED and 2 < ten["mixed"] / theirs < 2.4
+assert all(ten[best] > BEST_PUBLISHED and 2 < ten[best] / theirs < 2.25 for best in ("ensemble", "mixed"))
 assert not mixed.has(FRAME | {"recipe": "mixed-ensemble"}) and ten["mixed"] >= 37
-assert [known.at(10).difference(FRAME | MIXED, FRAME | one).clear_sign for one in (STRONG, ENSEMBLE)] == [
-    1,
-    0,
-]
+mixed_leads = [known.at(10).difference(FRAME | MIXED, FRAME | one) for one in (STRONG, ENSEMBLE)]
+assert [lead.clear_sign for lead in mixed_leads] == [1, 0]
 assert training_minutes()["mixed"] > 2 * training_minutes()["ensemble"]
 quote(mixed=ten["mixed"], theirs=theirs, published=BEST_PUBLISHED, minutes=training_minutes()["mixed"])
 
@@ -245,8 +243,8 @@ assert gaps["Accuracy (points)"][minus(PROPOSAL, CROSS_ENTROPY)].interval[0] < 0
 # ## Against other losses
 #
 # **`frame` prototypes make fewer mistakes than HXE, but HXE's are slightly milder.** That lead in accuracy is
-# not all the tree's. In `strong`, uniform prototypes beat HXE too. In a validation run under `quick`, `frame`
-# lost its lead when we cut it to 64 dimensions.
+# not all the tree's. In `strong`, uniform prototypes beat HXE too, though those two ran in different
+# precisions. In a validation run under `quick`, `frame` lost its lead when we cut it to 64 dimensions.
 
 # %% tags=["remove-input"]
 measures = MEASURES | {"Living or not (points)": "accuracy_level_1"}
@@ -363,8 +361,5 @@ Table("Trials for mixed", headings, [lines], note)
 
 # %% tags=["remove-cell"]
 best, second = trials.nlargest(2, "accuracy").itertuples()
-assert (best.views, best.widths, best.epochs) == (
-    2,
-    "128 256 448",
-    120,
-) and best.accuracy > second.accuracy + 1
+assert (best.views, best.widths, best.epochs) == (2, "128 256 448", 120)
+assert best.accuracy > second.accuracy + 1
