@@ -5,7 +5,7 @@ A better one gets a new name.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
 from hproto._support.hashing import digest
@@ -384,16 +384,23 @@ RECIPES = {
     ),
 }
 
-# The hash of each recipe as it was released. After a new field, write in what tests/test_recipes.py reports.
+# The hash of each recipe as it was released.
 RELEASED = {
-    "quick": "80650f267eed855368ce5cd9",
-    "paper": "753636097212920737d31df5",
-    "strong": "a075f869edb17dea34a7d833",
-    "ensemble": "2def493f58cdbfa0e21d8df2",
-    "mixed": "0fdf21830ebf41ab448d4a09",
-    "mixed-ensemble": "848efb5abfb83af00a19c30c",
-    "backbone": "b1a3dffa304b478abc9d4625",
+    "quick": "05baae1f8d266fa253cb114b",
+    "paper": "a496dd2d7f0aa5bf90c50457",
+    "strong": "1e5c58c989859e6f35a2b852",
+    "ensemble": "1aeffebc5756df0c08953d1b",
+    "mixed": "044b31c6c23d5f06a744f1a3",
+    "mixed-ensemble": "03b3480aee24b06ed3a8ef76",
+    "backbone": "4cca4390b526bc3aeab990f4",
 }
+
+
+def _in_use(recipe: Recipe) -> dict[str, Any]:
+    """A recipe's fields that are not zero or empty. So a new field that is off by default changes no hash."""
+    return asdict(
+        recipe, dict_factory=lambda fields: {name: value for name, value in sorted(fields) if value}
+    )
 
 
 def recipe_digest(name: str, loss: str) -> str:
@@ -405,8 +412,8 @@ def recipe_digest(name: str, loss: str) -> str:
     def variants(loss: str) -> str:
         if name == "backbone":
             network = Recipe("", View(224), PHOTO_NORMALISATION)
-            return repr([_on_backbone(network, loss, frozen) for frozen in (False, True)])
-        return repr([RECIPES[name].build(loss, side) for side in (8, 32, 224)])
+            return repr([_in_use(_on_backbone(network, loss, frozen)) for frozen in (False, True)])
+        return repr([_in_use(RECIPES[name].build(loss, side)) for side in (8, 32, 224)])
 
     kinds = list(map(variants, ("chps", "hps", "hbl", "ce")))
     this = variants(loss)

@@ -1,4 +1,4 @@
-from dataclasses import replace
+from dataclasses import make_dataclass, replace
 
 import pytest
 import torch
@@ -8,7 +8,16 @@ from hproto import Experiment, Settings
 from hproto.images import View
 from hproto.losses import LOSSES
 from hproto.networks import Classifier
-from hproto.recipes import RECIPES, RELEASED, Augmentation, paper_recipe, quick_recipe, recipe_digest
+from hproto.recipes import (
+    RECIPES,
+    RELEASED,
+    Augmentation,
+    Recipe,
+    RecipeEntry,
+    paper_recipe,
+    quick_recipe,
+    recipe_digest,
+)
 from hproto.training.optimizers import Muon, build_optimizers, orthogonalize
 
 
@@ -101,3 +110,15 @@ def test_an_unknown_name_in_a_recipe_is_refused():
 def test_the_released_recipes_are_known_by_their_hashes(loss):
     assert {name: recipe_digest(name, loss) for name in RELEASED} == RELEASED
     assert RECIPES.keys() - RELEASED.keys() == {"probe"}
+
+
+def test_a_new_field_changes_a_recipes_hash_only_where_it_is_switched_on(monkeypatch):
+    later = make_dataclass("Later", [("erasing", float, 0.0)], bases=(Recipe,), frozen=True)
+
+    def hash_with(**changes):
+        entry = RecipeEntry(lambda loss, side: later(**vars(quick_recipe(loss, side)) | changes))
+        monkeypatch.setitem(RECIPES, "quick", entry)
+        return recipe_digest("quick", "chps")
+
+    assert hash_with() == RELEASED["quick"]
+    assert RELEASED["quick"] not in (hash_with(erasing=0.25), hash_with(label_smoothing=0.0))
