@@ -1,7 +1,7 @@
 """An epoch's batches: shuffled, changed as the recipe says, and then by the user's own augmentation."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import torch
@@ -15,6 +15,7 @@ from hproto.training.mixing import blend, classmates, mixup
 from hproto.training.operations import send
 
 VALUES_AUGMENTED_AT_ONCE = 2**22
+LEAST_PAIRED = 0.9  # Not 1, since a mixing augmentation may cover an image wholly.
 OWN_SALT = 0xA06  # An own augmentation has its own generator, so that the recipe's choices stay the same.
 
 Batch = tuple[Tensor, Tensor]
@@ -49,6 +50,7 @@ class Batches:
     labels: Tensor
     recipe: Recipe
     own: Augment | None = None
+    _pairs_are_checked: bool = field(default=False, init=False)
 
     @cached_property
     def sizes(self) -> list[int]:
@@ -83,11 +85,17 @@ class Batches:
         for images, labels in views:
             with seeded(seed, images.device):
                 changed.append(self.own(images, labels, Generator().manual_seed(seed)))
-        if len({len(labels) for _, labels in changed}) > 1:
-            raise ValueError(
-                "augment must keep the same images in both views of a batch, but their numbers differ"
-            )
+        self._check_pairs(*(labels for _, labels in changed))
         return changed
+
+    def _check_pairs(self, first: Tensor, second: Tensor) -> None:
+        """Two views of an image share its class. That is checked once only, since it stalls a GPU."""
+        rule = "augment must keep the same images in both views of a batch"
+        if len(first) != len(second):
+            raise ValueError(f"{rule}, but their numbers differ")
+        if not self._pairs_are_checked and (first * second).any(dim=1).float().mean() < LEAST_PAIRED:
+            raise ValueError(f"{rule}, but their order differs; draw from the generator that it is given")
+        self._pairs_are_checked = True
 
     def epoch(self, seed: int) -> Iterator[Batch]:
         """Yield each batch's images and labels, one view of its images after the other.

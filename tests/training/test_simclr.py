@@ -57,3 +57,20 @@ def test_an_augmentation_that_leaves_the_views_unequal_is_refused():
     sizes = iter([10, 11])
     with pytest.raises(ValueError, match="same images in both views"):
         first_batch(lambda images, shares, _: (images[: (size := next(sizes))], shares[:size]))
+
+
+def test_an_augmentation_that_shuffles_each_view_differently_is_refused():
+    private = torch.Generator().manual_seed(0)
+    with pytest.raises(ValueError, match="their order differs"):
+        first_batch(lambda images, shares, _: shuffle(images, shares, private))
+
+
+def test_an_augmentation_may_mix_each_view_with_other_images():
+    private = torch.Generator().manual_seed(0)
+
+    def mix(images, shares, _):
+        other_images, other_shares = shuffle(images, shares, private)
+        return 0.2 * images + 0.8 * other_images, 0.2 * shares + 0.8 * other_shares
+
+    _, labels = first_batch(mix)
+    assert not torch.equal(*labels.argmax(dim=1).chunk(2))
