@@ -207,15 +207,26 @@ def _divided(labelling: Labelling, indexed: Indexed, hold_out: bool) -> Dataset:
     return Dataset(train, [], "", by_occasion=labelling.by_column or any(one.occasion for one in train))
 
 
-def _bursts_to_keep_whole(dataset: Dataset, remember: bool) -> list[list[str]]:
-    """The bursts, unless the split parts none of them and so can stay as it is."""
+def _bursts(dataset: Dataset, remember: bool) -> list[list[str]]:
     samples = [*dataset.train, *dataset.test]
     # One pair of look-alikes would otherwise join two sites, say, for all the classes that were seen there.
     classes = Counter(occasion for occasion, _ in {(one.occasion, one.name) for one in samples} if occasion)
-    bursts = find_bursts([one for one in samples if classes[one.occasion or ""] < 2], remember)
+    return find_bursts([one for one in samples if classes[one.occasion or ""] < 2], remember)
+
+
+def _parts_any(dataset: Dataset, bursts: list[list[str]]) -> bool:
     tested = {sample.picture for sample in dataset.test}
-    is_parted = any(len({picture in tested for picture in burst}) > 1 for burst in bursts)
-    return bursts if is_parted or not tested else []
+    return any(len({picture in tested for picture in burst}) > 1 for burst in bursts)
+
+
+def _with_occasions_of(dataset: Dataset, indexed: Indexed) -> Dataset:
+    """The same split with these photos' occasions, which validation images and intervals go by."""
+    occasions = {sample.picture: sample.occasion for _, sample in indexed}
+    train, test = (
+        [replace(sample, occasion=occasions[sample.picture]) for sample in side]
+        for side in (dataset.train, dataset.test)
+    )
+    return replace(dataset, train=train, test=test)
 
 
 def _with_grouped(dataset: Dataset, indexed: Indexed, root: Path) -> Dataset:
@@ -282,10 +293,13 @@ def assemble(labelling: Labelling, remember: bool, hold_out: bool) -> Dataset:
         dataset = _own_split(labelling, train, test, versions)
     else:
         dataset = _divided(labelling, indexed, hold_out)
-        if bursts := _bursts_to_keep_whole(dataset, remember):
+        if bursts := _bursts(dataset, remember):
             indexed = _with_occasions(indexed, [*versions, *bursts])
-            dataset = _divided(labelling, indexed, hold_out)
-            dataset = replace(dataset, split=dataset.split and f"{dataset.split}; {BURSTS_WHOLE}")
+            if hold_out and not _parts_any(dataset, bursts):
+                dataset = _with_occasions_of(dataset, indexed)
+            else:
+                dataset = _divided(labelling, indexed, hold_out)
+                dataset = replace(dataset, split=dataset.split and f"{dataset.split}; {BURSTS_WHOLE}")
     dataset = _with_grouped(dataset, indexed, root)
     paths = tuple(sorted({photo.node for photo, _ in indexed if photo.role == "train"}))
     notes = [*labelling.notes, *count_some(LEFT_OUT, file_names(masks, root)), *dataset.notes]

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from sklearn.metrics import adjusted_rand_score
 import hproto
 from hproto.images import assembly
 from hproto.images.datasets import load_dataset
+from hproto.images.splits import draw, validation_images
 
 
 def scene_of(sample, shots=4):
@@ -70,15 +72,29 @@ def test_unrelated_photos_and_plain_drawings_keep_their_ids(hold_out, monkeypatc
         )
 
 
-def test_a_split_that_parts_no_burst_stays(monkeypatch):
+def write_one_burst():
+    """Ten scenes in each of two classes. Only c0/4.png and c0/5.png show the same one."""
     write_bursts("photos", 2, 10, 2)
     for file in list(Path("photos").glob("*/*[13579].png")):
         if file != Path("photos/c0/5.png"):
             file.unlink()
-    before = without_bursts(monkeypatch, "photos")
+
+
+def test_a_split_that_parts_no_burst_stays(monkeypatch):
+    write_one_burst()
+    before, found = without_bursts(monkeypatch, "photos"), load_dataset("photos")
     assert "c0 2" not in [scene_of(sample, 2) for sample in before.test]
-    assert load_dataset("photos") == before
+    assert replace(found, train=[replace(sample, occasion=None) for sample in found.train]) == before
+    assert found.fingerprint() == before.fingerprint()
     assert load_dataset("photos", hold_out=False).by_occasion
+
+
+def test_validation_scores_no_shot_of_a_drawn_scene_though_the_split_parts_no_burst():
+    write_one_burst()
+    train = load_dataset("photos").train
+    for seed in range(10):
+        drawn = {scene_of(sample, 2) for sample in draw(train, 4, seed)}
+        assert drawn.isdisjoint(scene_of(sample, 2) for sample in validation_images(train, 4, seed))
 
 
 def test_a_run_from_scratch_gets_no_credit_for_shots_of_a_learned_scene():
