@@ -247,10 +247,10 @@ def test_a_figures_text_can_be_read_on_a_phone(page, name, scheme):
 @pytest.mark.parametrize(
     ("words", "name"),
     [
-        ("weaken the prototypes", "weakening"),
+        ("move the prototypes", "weakening"),
         ("prune the loss", "pruning"),
-        ("answer with a group", "answers"),
-        ("Prune the loss", "pruning"),
+        ("chapter 6", "answers"),
+        ("chapter 3", "pruning"),
     ],
 )
 def test_the_front_page_leads_to_each_figure(page, words, name):
