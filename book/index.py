@@ -108,7 +108,7 @@ quote(
 # | Pruned (the method's) | Pulls and pushes, as in steps 3 and 4 |
 # | Unpruned | Pulls and pushes, without step 4 |
 # | Pull only | Pulls, and never pushes |
-# | Hyperbolic | Pulls and never pushes, but measures distance differently |
+# | Hyperbolic | Like pull only, with photos inside the sphere instead of on its surface |
 #
 # | Prototypes | Where they lie |
 # |---|---|
@@ -147,18 +147,19 @@ plt.show()
 # hyperbolic loss with weak or uniform prototypes is lower. -->
 
 # %% [markdown]
-# The hyperbolic loss with full prototypes is about as accurate as the method, both here and in the paper.
+# The method is not alone at the top. The row "hyperbolic, full" is about as accurate, in the paper too.
 #
 # ## How far it can be pushed
 #
 # **With the same ten photos per class, we can double the paper's accuracy.** That takes two changes:
 #
-# - We use a better *recipe*: the choice of network, and how it is trained.
-# - We replace the paper's prototypes with [our own](../notebooks/other_uses.py#prototypes-in-closed-form).
+# - We use better networks, and train them better. A network and its training together are a *recipe*.
+# - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They follow the tree
+#   too.
 
 # %% tags=["remove-input"]
 RECIPES = {
-    "paper": "ResNet-18",
+    "paper": "the paper's ResNet-18",
     "quick": "a small network",
     "strong": "that network, widened",
     "ensemble": "four networks, averaged",
@@ -182,7 +183,7 @@ lines = [
     for recipe, words in RECIPES.items()
 ]
 Table(
-    "Accuracy (%) on CIFAR-100, and the time to train",
+    "Our accuracy (%) on CIFAR-100, and the time to train",
     ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "CPU minutes"],
     [lines],
     "Each accuracy is a mean of five runs. Times are rough, and for one core. A dash means not run.",
