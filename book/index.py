@@ -20,9 +20,9 @@
 # [a paper](https://doi.org/10.14428/esann/2023.ES2023-65) by {cite:t}`fonio2023`, *Hierarchical priors for
 # Hyperspherical Prototypical Networks*. We also repeat the paper's experiments.
 #
-# **The paper's main result replicates.** On the CIFAR-100 photos, its method is about three points more
-# accurate than ordinary training. You can [rerun the paper](../notebooks/reproducing.py#rerun-the-paper), or
-# see [where to start](#where-to-start).
+# **The paper's main result replicates.** With ten CIFAR-100 photos per class, its method is about three
+# points more accurate than ordinary training. You can [rerun the
+# paper](../notebooks/reproducing.py#rerun-the-paper), or see [where to start](#where-to-start).
 #
 # ## The method
 
@@ -184,9 +184,9 @@ lines = [
 ]
 Table(
     "Our accuracy (%) on CIFAR-100, and the time to train",
-    ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "CPU minutes"],
+    ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
     [lines],
-    "Each accuracy is a mean of five runs. Times are rough, and for one core. A dash means not run.",
+    "Each accuracy is a mean of five runs. Times are rough, and for one CPU core. A dash means not run.",
 )
 
 # %% tags=["remove-cell"]
