@@ -20,9 +20,8 @@
 # its training a *recipe*, and this one `mixed`. Its fastest run took {glue:text}`minutes:.0f` minutes, on one
 # CPU core that has bfloat16.
 #
-# **Most of the gain over the paper comes from the network and its training.** In our faster recipes, the tree
-# adds little accuracy, but makes mistakes milder. We have not yet run `mixed` without the tree, or
-# with another loss.
+# **Most of the gain over the paper comes from the network and its training.** The tree adds only
+# {glue:text}`from_tree:.1f` points to `mixed`, but it makes the mistakes milder.
 #
 # ## The recipes
 #
@@ -134,7 +133,7 @@ plt.show()
 # %% [markdown]
 # **`mixed` beats `strong`, as we predicted, but only ties with the faster `ensemble`.** We also predicted at
 # least 37%, which it reaches. The recipe `mixed-ensemble` averages three such networks. We have not run it
-# yet.
+# yet, nor scored `mixed` with another loss on the test images.
 #
 # **We pass the best published figure that we found, but claim no record.** ChimeraMix {cite:p}`reinders2022`
 # gets {glue:text}`published:.1f`% at 10 per class, as a leaderboard quotes it. Its test set, ciFAIR-100, may
@@ -178,28 +177,32 @@ quote(hxe_network=for_hxe.mean)
 #
 # ## What the tree adds
 #
-# **In `strong` the tree makes mistakes milder, but adds no clear accuracy.** We replaced `frame` with other
-# prototypes, and changed nothing else. Uniform ones ignore the tree, weak ones follow it loosely, and full
-# ones closely. *Mistake severity* is the hierarchical cost of the wrong answers alone.
+# **The tree makes mistakes milder, and adds about a point of accuracy.** That gain is clear under `mixed` and
+# `quick`, and undecided under `strong`. We replaced `frame` with other prototypes, and changed nothing else.
+# Uniform ones ignore the tree, weak ones follow it loosely, and full ones closely. *Mistake severity* is the
+# hierarchical cost of the wrong answers alone.
 
 # %% tags=["remove-input"]
 pairs = {
+    "Under mixed: minus uniform": (FRAME | MIXED, NO_TREE | MIXED),
     "Under strong: minus uniform": (FRAME | STRONG, NO_TREE | STRONG),
     **{
         f"Under quick: minus {name}": (FRAME, FRAME | {"hierarchy": name})
         for name in ("uniform", "weak", "full")
     },
 }
-margins = differences(controls, pairs)
-note = "We predicted a lead in accuracy on every line."
+margins = differences(controls.joined(mixed.at(10)), pairs)
+note = "We predicted a lead in accuracy on every line. Under mixed we said below a point, which is undecided."
 comparison_table("Frame minus other prototypes in 99 dimensions, at 10 per class", margins, note)
 
 # %% tags=["remove-cell"]
-in_strong, in_quick, *_ = margins["Accuracy (points)"].values()
+in_mixed, in_strong, in_quick, *_ = margins["Accuracy (points)"].values()
 assert {one.count for one in margins["Accuracy (points)"].values()} == {5}
-assert signs_of(margins)[:2] == [[0, 1, 0, 1], [-1, -1, -1, 1]] and not mixed.has(NO_TREE | MIXED)
-assert round(in_strong.mean) == round(in_quick.mean) == 1
+assert signs_of(margins)[:2] == [[1, 0, 1, 0, 1], [-1, -1, -1, -1, 1]]
+assert round(in_mixed.mean) == round(in_strong.mean) == round(in_quick.mean) == 1
+assert in_mixed.interval[0] < 1 < in_mixed.interval[1]
 assert in_strong.interval[1] < (ten["strong"] - quick.mean(CROSS_ENTROPY, 10)) / 4
+quote(from_tree=in_mixed.mean)
 
 # %% [markdown]
 # **Under `quick`, more dimensions add more accuracy than the tree does.** The paper's method is the pruned

@@ -59,6 +59,11 @@ def test_the_recipes_accuracies_and_times_are_the_stored_ones():
     assert re.findall(r"^\| `(\w+)`.* ([\d.]+)% \| (\d+)", SECTION, re.MULTILINE) == expected
 
 
+def test_the_accuracy_of_mixed_without_the_tree_is_the_stored_one():
+    seeds = stored_runs("mixed").query("recipe == 'mixed' and shots == 10 and row == @UNIFORM")["accuracy"]
+    assert len(seeds) == 5 and f"{seeds.mean():.1f}% with prototypes that ignore it" in SECTION
+
+
 def test_the_probes_figures_are_the_means_of_the_stored_runs():
     means = (
         stored_runs("probe")

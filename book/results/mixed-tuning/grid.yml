@@ -10,7 +10,8 @@
   seed: 0
   recipe: strong
 
+# The best of the three higher rates is the lowest, so one more lies below it.
 - <<: *trial
   recipe: mixed
   loss: ce
-  learning_rate: [0.0005, 0.001, 0.002]
+  learning_rate: [0.00025, 0.0005, 0.001, 0.002]

@@ -11,7 +11,7 @@
 # 4. The tree adds accuracy, but under a point. Test: frame minus uniform, both in 99 dimensions.
 # 5. The loss adds more than the tree. Test: uniform minus cross-entropy, less frame minus uniform.
 #
-# Cross-entropy joins this grid at the best of its three rates in the study mixed-tuning, once those have run.
+# Cross-entropy joins this grid at the best of its rates in the study mixed-tuning, once all of those have run.
 
 - &shared
   dataset: cifar100
