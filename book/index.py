@@ -116,8 +116,8 @@ quote(
 # | Weak | They follow the tree loosely |
 # | Uniform | They are evenly spread, and ignore the tree |
 #
-# The figure shows every combination. **Except for the hyperbolic loss, all our means are within
-# {glue:text}`widest:.1f` points of the paper's.**
+# The figure shows every combination. Except for the hyperbolic loss, all our means are within
+# {glue:text}`widest:.1f` points of the paper's.
 
 # %% tags=["remove-input"]
 WORDS = {"cHPS 1/K": "pruned", "cHPS 0": "unpruned", "HPS": "pull only", "HBL": "hyperbolic"}
