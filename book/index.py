@@ -151,7 +151,7 @@ plt.show()
 #
 # ## How far it can be pushed
 #
-# **With the same ten photos per class, we can double the paper's accuracy.** That takes two changes:
+# **With the same ten photos per class, we can double the paper's accuracy.** We made two changes:
 #
 # - We use better networks, and train them better. A network and its training together are a *recipe*.
 # - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They follow the tree
