@@ -165,7 +165,7 @@ RECIPES = {
     "ensemble": "four networks, averaged",
     "mixed": "one wide network, on blended images",
 }
-known = faithful
+minutes, known = training_minutes(), faithful
 for name in ("table1", "baselines", "record", "controls", "mixed"):
     known = known.joined(studies[name].at(10))
 
@@ -178,7 +178,7 @@ lines = [
     [
         Cell(recipe, aside=words),
         *(accuracy(one | {"recipe": recipe}) for one in (CROSS_ENTROPY, PROPOSAL, FRAME)),
-        f"{training_minutes()[recipe]:.0f}",
+        f"{minutes[recipe]:.0f}",
     ]
     for recipe, words in RECIPES.items()
 ]

@@ -115,10 +115,12 @@ theirs = printed("cifar100", PROPOSAL)[10]
 assert record.done == len(record.planned) and len(mixed.at(10).runs(FRAME | MIXED)) == 5
 assert all(ten[best] > BEST_PUBLISHED and 2 < ten[best] / theirs < 2.25 for best in ("ensemble", "mixed"))
 assert not mixed.has(FRAME | {"recipe": "mixed-ensemble"}) and ten["mixed"] >= 37
+assert {run["loss"] for run in mixed.rows} == {"chps"}
 mixed_leads = [known.at(10).difference(FRAME | MIXED, FRAME | one) for one in (STRONG, ENSEMBLE)]
 assert [lead.clear_sign for lead in mixed_leads] == [1, 0]
-assert training_minutes()["mixed"] > 2 * training_minutes()["ensemble"]
-quote(mixed=ten["mixed"], theirs=theirs, published=BEST_PUBLISHED, minutes=training_minutes()["mixed"])
+minutes = training_minutes()
+assert minutes["mixed"] > 2 * minutes["ensemble"]
+quote(mixed=ten["mixed"], theirs=theirs, published=BEST_PUBLISHED, minutes=minutes["mixed"])
 
 # %% tags=["remove-input"]
 against_time(studies)
