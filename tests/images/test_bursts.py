@@ -85,6 +85,7 @@ def test_a_split_that_parts_no_burst_stays(monkeypatch):
     before, found = without_bursts(monkeypatch, "photos"), load_dataset("photos")
     assert "c0 2" not in [scene_of(sample, 2) for sample in before.test]
     assert replace(found, train=[replace(sample, occasion=None) for sample in found.train]) == before
+    assert [scene_of(sample, 2) for sample in found.train if sample.occasion] == ["c0 2", "c0 2"]
     assert found.fingerprint() == before.fingerprint()
     assert load_dataset("photos", hold_out=False).by_occasion
 
