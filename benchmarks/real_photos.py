@@ -1,7 +1,7 @@
 """What the probe says and does on real collections, where a grid cannot ask for it.
 
 ``python -m benchmarks.real_photos TABLE`` writes ``book/results/probe/TABLE.csv``. It needs the image folders
-of the study ``probe``, and ``sign-tracks``.
+of the study ``probe``, ``sign-tracks`` and CIFAR-100.
 """
 
 import argparse
@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -24,9 +25,11 @@ from hproto.images.splits import Dataset, draw
 from hproto.metrics import Outcome, measure
 from hproto.planning.identity import Sources
 from hproto.probe.features import LAST
+from hproto.reporting.findings import accuracy_range
 from hproto.studies import RESULTS
 
 COLLECTIONS = ("grocery", "cub50", "plankton")
+SMALL_COLLECTIONS = {"cub50": 50, "cifar100": 25}  # Each with how many of its classes are used.
 SEEDS = range(5)
 NEW_ONE_IN = 5
 TO_CLASS, TO_GROUP = 3, 7
@@ -39,11 +42,12 @@ def sources_of(name: str) -> Sources:
     return Sources.of(Settings.parse({"dataset": name}))
 
 
-def fitted(name: str, dataset: Dataset) -> Experiment:
+def fitted(name: str, dataset: Dataset, out: str | None = None) -> Experiment:
     """The default probe, fitted to all the training images of a changed copy of a collection."""
     sources = sources_of(name)
     vars(sources)["dataset"] = dataset
-    run = Experiment(Settings.parse({"dataset": name, "recipe": "probe", "shots": "all"}), sources=sources)
+    settings = Settings.parse({"dataset": name, "recipe": "probe", "shots": "all", "out": out})
+    run = Experiment(settings, sources=sources)
     run.train(None)
     return run
 
@@ -51,6 +55,12 @@ def fitted(name: str, dataset: Dataset) -> Experiment:
 def verdicts(run: Experiment, samples: Sequence[Sample]) -> Iterator[Verdict]:
     """The probe's verdicts on any images."""
     return run.learner.verdicts(samples)
+
+
+def measured_on(run: Experiment, samples: Sequence[Sample]) -> dict[str, float]:
+    """The probe's metrics on any labelled images."""
+    new = evaluation.decide(verdicts(run, samples), run.plan.tree)
+    return measure(Outcome(new.ranked, run.labels(samples), **evaluation.extra_parts(new)))
 
 
 def estimates() -> Iterator[Row]:
@@ -61,11 +71,26 @@ def estimates() -> Iterator[Row]:
         run = fitted(name, load_dataset(str(find_folder(name) / "train"), whole_tree, hold_out=False))
         assert run.learner.fitted
         printed = run.measure(*run.evaluate())
-        new = evaluation.decide(verdicts(run, whole.test), run.plan.tree)
-        found = measure(Outcome(new.ranked, run.labels(whole.test), **evaluation.extra_parts(new)))
+        found = measured_on(run, whole.test)
         row = {"dataset": name, "photos": len(whole.train), "scenes": int(run.learner.fitted.sizes.sum())}
         kept = ("accuracy", "given_answers_right", "answers_exact", "answers_empty", "familiar")
         yield row | {"printed": printed["accuracy"]} | {metric: found[metric] for metric in kept}
+
+
+def few_photos() -> Iterator[Row]:
+    """The accuracy and interval that ``fit`` prints for a few photos a class, against 500 test photos."""
+    for (name, count), shots, seed in product(SMALL_COLLECTIONS.items(), (2, 3, 5), SEEDS):
+        whole = sources_of(name).dataset
+        classes = sorted({sample.name for sample in whole.train})[:count]
+        drawn = [sample for sample in draw(whole.train, shots, seed) if sample.name in classes]
+        test = [sample for sample in draw(whole.test, 500 // count, seed=0) if sample.name in classes]
+        with TemporaryDirectory() as folder:
+            run = fitted(name, replace(whole, train=drawn, test=[], split=""), out=folder)
+            record = run.finish(run.measure(*run.evaluate()))
+        low, high = accuracy_range(record)
+        row = {"dataset": name, "classes": count, "shots": shots, "seed": seed}
+        row |= {"printed": record["metrics"]["accuracy"], "low": low, "high": high}
+        yield row | {"accuracy": measured_on(run, test)["accuracy"]}
 
 
 def _percent(flags: torch.Tensor) -> float:
@@ -127,7 +152,7 @@ def examples() -> Iterator[Row]:
     yield from shown.rename(columns={"path": "truth"})[columns].to_dict("records")
 
 
-TABLES = {table.__name__: table for table in (estimates, novelty, groups, examples)}
+TABLES = {table.__name__: table for table in (estimates, few_photos, novelty, groups, examples)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

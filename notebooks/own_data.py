@@ -261,7 +261,7 @@ Table("The probe, from five photos a class (%)", ["", *COLLECTIONS.values()], [l
 #
 # ### Is the printed accuracy true?
 #
-# **It is within about four points of what new photos get, also where the photos are related.** We fitted each
+# **With many photos per class, it is within about four points of what new photos get.** We fitted each
 # collection's training photos alone, and then scored its test photos. The groceries were shot several at a
 # time, and these signs are six frames from each video. There the estimate is still a little too high.
 
@@ -279,6 +279,33 @@ SHOWN = {
 lines = [[label, *(format(one, form) for one in estimates[name])] for name, (label, form) in SHOWN.items()]
 note = "One fit each, by benchmarks/real_photos.py."
 Table("The printed accuracy against new photos", ["", *COLLECTIONS.values()], [lines], note)
+
+# %% [markdown]
+# **With five photos per class or fewer, it is usually too low.** Leaving a photo out then takes away much of
+# what is known of its class. The printed interval allows for that. It held the accuracy on new photos in all
+# {glue:text}`small_fits:.0f` fits below.
+
+# %% tags=["remove-input"]
+few = pd.read_csv(RESULTS / "probe" / "few_photos.csv")
+NAMES = {"cub50": "50 birds", "cifar100": "25 classes of CIFAR-100"}
+typical = few.groupby(["dataset", "shots"], sort=False).mean()
+lines = [
+    [
+        f"{NAMES[name]}, {shots} each",
+        f"{one.printed:.1f}",
+        f"{one.low:.0f} to {one.high:.0f}",
+        f"{one.accuracy:.1f}",
+    ]
+    for (name, shots), one in typical.iterrows()
+]
+headings = ["Training photos", "Printed accuracy (%)", "Printed interval", "Accuracy on new photos (%)"]
+note = "Means of five draws, on 500 test photos, by benchmarks/real_photos.py."
+Table("The printed accuracy from very few photos", headings, [lines], note)
+
+# %% tags=["remove-cell"]
+assert few["accuracy"].between(few["low"], few["high"]).all()
+assert (typical["printed"] < typical["accuracy"]).all() and (few["printed"] < few["accuracy"]).mean() > 0.8
+quote(small_fits=len(few))
 
 # %% [markdown]
 # If new photos will come from another place or camera, put some like them in a `test/` folder.

@@ -1,6 +1,5 @@
 """The report of ``hproto fit``, for a reader who knows no machine learning. It has no script."""
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -17,7 +16,7 @@ from hproto.photos.changes import changes
 from hproto.photos.doubts import look_wrong
 from hproto.photos.origin import nearby, short_name
 from hproto.photos.pages import thumbnail, whole_page
-from hproto.reporting.findings import UNSEEN, chosen_features, findings, wilson_interval
+from hproto.reporting.findings import UNSEEN, accuracy_range, chosen_features, findings, wilson_interval
 
 SIDE = 160
 MOST_MISTAKES = 15
@@ -72,11 +71,10 @@ def _quality_card(record: Record) -> str:
     if not data["evaluated"]:
         return _card("It cannot be tested yet", "Each class needs photos from at least two occasions.")
     accuracy = record["metrics"]["accuracy"]
-    low, high = wilson_interval(accuracy, data.get("independent", data["evaluated"]))
+    low, high = accuracy_range(record)
     return _card(
         f"It gets {accuracy:.0f} in 100 photos right",
-        f"That is on photos that it had not learned from. On more of the same kind, expect "
-        f"{math.floor(low)} to {math.ceil(high)}.",
+        f"That is on photos that it had not learned from. On more of the same kind, expect {low} to {high}.",
     )
 
 

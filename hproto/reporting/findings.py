@@ -7,6 +7,7 @@ from hproto.experiment.formats import Record
 
 Z = 1.96
 UNEVEN = 1.5  # The largest class over the smallest.
+FEW_SCENES = 5  # Per class. Up to here, leaving one out costs several points.
 RELATED = 0.9  # Scenes over photos.
 UNSEEN = (
     "No estimate can see a change of place, camera or light. If new photos will differ in those, expect "
@@ -31,6 +32,29 @@ def wilson_interval(percent: float, count: float) -> tuple[float, float]:
     return max(0.0, scale * (centre - half)), min(100.0, scale * (centre + half))
 
 
+def _was_held_out(record: Record) -> bool:
+    return bool(record["data"]["split"]) or record["settings"]["evaluation"] == "validation"
+
+
+def _share_left_out(record: Record) -> float:
+    """How much of its class the average tested scene took with it. It is zero for held-out images."""
+    if _was_held_out(record):
+        return 0.0
+    sizes = [size for size in record["scenes"] if size > 1]
+    return len(sizes) / max(sum(sizes), 1)
+
+
+def accuracy_range(record: Record) -> tuple[int, int]:
+    """The 95% interval of the accuracy on new photos, in whole percents.
+
+    A left-out scene is judged by a head that knows its class less well than the final one does. So the upper
+    end allows for the errors to fall in proportion to the scenes that are put back.
+    """
+    data = record["data"]
+    low, high = wilson_interval(record["metrics"]["accuracy"], data.get("independent", data["evaluated"]))
+    return math.floor(low), math.ceil(high + (100 - high) * _share_left_out(record))
+
+
 def _accuracy(record: Record) -> list[str]:
     data = record["data"]
     classes = f"{len(record['classes']):,} classes"
@@ -40,9 +64,9 @@ def _accuracy(record: Record) -> list[str]:
             "class has photos of two different scenes."
         ]
     accuracy = record["metrics"]["accuracy"]
-    low, high = wilson_interval(accuracy, data.get("independent", data["evaluated"]))
-    interval = f"With 95% confidence, it lies between {math.floor(low)}% and {math.ceil(high)}%."
-    if data["split"] or record["settings"]["evaluation"] == "validation":
+    low, high = accuracy_range(record)
+    interval = f"With 95% confidence, it lies between {low}% and {high}%."
+    if _was_held_out(record):
         return [
             f"Accuracy is {accuracy:.1f}% on {data['evaluated']:,} held-out images, after learning {classes} "
             f"from {data['drawn']:,} others. {interval}"
@@ -56,6 +80,11 @@ def _accuracy(record: Record) -> list[str]:
             f"The photos look related: they show about {scenes:,} different scenes, as far as can be told. "
             "Each counts as one. Shots of one scene that look less alike may have been missed, which makes "
             "the estimate too high. To be sure, put photos of other scenes in a test folder."
+        )
+    elif _share_left_out(record) >= 1 / FEW_SCENES:
+        lines.append(
+            "With so few photos of each class, leaving one out makes the test harder. New photos of the same "
+            "kind will probably do better than the estimate."
         )
     return lines
 

@@ -1,6 +1,7 @@
 """What ``fit`` prints about collections that used to flatter it."""
 
 import json
+import math
 import shutil
 from pathlib import Path
 
@@ -172,6 +173,32 @@ def test_photos_known_to_a_group_are_learned_from_and_proposed_a_class_but_not_s
 def test_the_interval_is_wilsons(right, count):
     expected = binomtest(right, count).proportion_ci(method="wilson")
     assert wilson_interval(100 * right / count, count) == pytest.approx(100 * np.array(expected), abs=0.01)
+
+
+@pytest.mark.parametrize(("each", "errors_kept"), [(2, 1 / 2), (5, 4 / 5), (8, 7 / 8)])
+def test_the_interval_allows_for_the_photo_that_a_class_is_tested_without(fit, each, errors_kept):
+    random = np.random.default_rng(0)
+    for number in range(6 * each):
+        write(f"{number % 6}/{number}.png", random.integers(256, size=(32, 32, 3)))
+    said, record = fit("-p", "features", "last")
+    assert record["scenes"] == [each] * 6
+    right = round(record["metrics"]["accuracy"] / 100 * 6 * each)
+    low, high = 100 * np.array(binomtest(right, 6 * each).proportion_ci(method="wilson"))
+    low, high = math.floor(low), math.ceil(100 - errors_kept * (100 - high))
+    assert high < 90 and f"between {low}% and {high}%" in said
+    assert f"expect {low} to {high}." in Path("model/report.html").read_text()
+    assert ("will probably do better" in said) == (each <= 5)
+
+
+def test_a_test_folder_keeps_wilsons_interval(fit):
+    random = np.random.default_rng(0)
+    for number in range(36):
+        part = "train" if number < 12 else "test"
+        write(f"{part}/{number % 6}/{number}.png", random.integers(256, size=(32, 32, 3)))
+    said, record = fit("-p", "features", "last")
+    right = round(record["metrics"]["accuracy"] / 100 * 24)
+    low, high = 100 * np.array(binomtest(right, 24).proportion_ci(method="wilson"))
+    assert f"between {math.floor(low)}% and {math.ceil(high)}%" in said and "probably do better" not in said
 
 
 def test_copies_of_one_photo_do_not_move_the_estimate(fit):
