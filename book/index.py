@@ -108,7 +108,7 @@ quote(
 # | Pruned (the method's) | Pulls and pushes, as in steps 3 and 4 |
 # | Unpruned | Pulls and pushes, without step 4 |
 # | Pull only | Pulls, and never pushes |
-# | Hyperbolic | Like pull only, with photos inside the sphere instead of on its surface |
+# | Hyperbolic | Also only pulls, but places the photos inside the sphere |
 #
 # | Prototypes | Where they lie |
 # |---|---|
@@ -147,21 +147,21 @@ plt.show()
 # hyperbolic loss with weak or uniform prototypes is lower. -->
 
 # %% [markdown]
-# The method is not alone at the top. The row "hyperbolic, full" is about as accurate, in the paper too.
+# The hyperbolic loss with full prototypes is about as accurate as the method. The paper finds the same.
 #
 # ## How far it can be pushed
 #
 # **With the same ten photos per class, we can double the paper's accuracy.** We made two changes:
 #
 # - We use better networks, and train them better. A network and its training together are a *recipe*.
-# - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They follow the tree
-#   too.
+# - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They also follow the
+#   tree, but on a sphere with more dimensions.
 
 # %% tags=["remove-input"]
 RECIPES = {
     "paper": "the paper's ResNet-18",
     "quick": "a small network",
-    "strong": "that network, widened",
+    "strong": "the small network, widened",
     "ensemble": "four networks, averaged",
     "mixed": "one wide network, on blended images",
 }
@@ -205,11 +205,15 @@ table1 = studies["table1-paper"]
 assert len(faithful.rows) > 0.8 * table1.done
 assert {run.shots for run in table1.planned} == {10, 15, 20, 25, 30}
 assert quick.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0 and not studies["table2-paper"].rows
+lead_strong = known.difference(PROPOSAL | STRONG, CROSS_ENTROPY | STRONG).mean
+assert 0 < lead_strong < lead.mean
+quote(lead_strong=lead_strong)
 quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps["HBL, uniform"])
 
 # %% [markdown]
-# **The recipe matters much more than the method.** With the recipe `strong`, even cross-entropy reaches
-# {glue:text}`plain_strong:.1f`%. [Beyond the paper](../notebooks/beyond.py) shows where the gain comes from.
+# **The recipe matters much more than the method.** The `strong` recipe lifts cross-entropy from
+# {glue:text}`plain:.1f`% to {glue:text}`plain_strong:.1f`%. The method then adds {glue:text}`lead_strong:.1f`
+# points. [Beyond the paper](../notebooks/beyond.py) shows where the gain comes from.
 #
 # ## What did not hold
 #
@@ -221,8 +225,8 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #
 # The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
 #
-# [Results](../notebooks/results.py) has every number, and [The claims](../notebooks/claims.py) gives a
-# verdict on each of the paper's claims.
+# Later chapters give [all our results](../notebooks/results.py), and [a verdict on each of the paper's
+# claims](../notebooks/claims.py).
 #
 # ## Where to start
 #
