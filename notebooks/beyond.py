@@ -17,7 +17,7 @@
 #
 # **From 10 images per class, with no pretraining, one network gets {glue:text}`mixed:.1f`% of CIFAR-100's
 # test images right.** That is more than twice the paper's {glue:text}`theirs:.1f`%. We call a network with
-# its training a *recipe*, and this one `mixed`. Its fastest run took {glue:text}`minutes:.0f` minutes, on one
+# its training a *recipe*, and this one `mixed`. It trains in {glue:text}`minutes:.0f` minutes, on one
 # CPU core that has bfloat16.
 #
 # **Most of the gain over the paper comes from the network and its training.** The tree adds only
@@ -128,7 +128,7 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy at 10 images per class, against [training time](../book/manual/performance.md#recipes). Each mark
-# is a mean of five seeds. The time of `mixed` is from another machine. The dashed lines are others' figures.
+# is a mean of five seeds. The dashed lines are others' figures.
 # <!-- alt: Accuracy rises from quick to strong to the ensemble and mixed. Each takes less time than the
 # paper's recipe. -->
 

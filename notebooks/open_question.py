@@ -553,7 +553,8 @@ assert gains["30 per class"]["quick: cHPS 1/K, full, epochs 160"].verdict == "ho
 assert long.difference(PROPOSAL | LONGER, row(PRUNED, "weak"), "hierarchical_cost").clear_sign < 0
 assert studies["controls"].difference(PROPOSAL | {"dim": 99}, NO_TREE).mean < 0
 assert studies["plankton"].difference(PLANKTON_FRAME | AS_ON_CIFAR, HXE | AS_ON_CIFAR).clear_sign == 0
-times = ", ".join(f"{name} {minutes:.0f}" for name, minutes in training_minutes().items() if name != "paper")
+minutes = training_minutes()
+times = ", ".join(f"{name} {minutes[name]:.0f}" for name in ("quick", "strong", "ensemble"))
 note = f"Minutes on one core, at 10 per class: {times}. Some pairs compare bfloat16 with float32."
 comparison_table("Points of accuracy gained over the paper's method under quick", gains, note)
 

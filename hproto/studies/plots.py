@@ -45,14 +45,9 @@ CHARTED = ("table1", "baselines", "record", "controls", "mixed", "table1-paper")
 
 
 def training_minutes() -> dict[str, float]:
-    """Each recipe's training time at 10 per class, as the benchmark measured it on one core.
-
-    That of ``mixed`` is its fastest stored run's, since some of them shared a core.
-    """
-    times = pd.read_csv(RESULTS / "record" / "times.csv")
-    runs = pd.read_csv(RESULTS / "mixed" / "results.csv").query("recipe == 'mixed' and shots == @SHOTS")
-    seconds = {"mixed": runs["seconds"].min()} | dict(zip(times["recipe"], times["seconds"], strict=True))
-    return {recipe: time / 60 for recipe, time in seconds.items()}
+    """Each recipe's training time at 10 per class, as the benchmark measured it on one core."""
+    seconds = pd.read_csv(RESULTS / "record" / "times.csv", index_col="recipe")["seconds"]
+    return (seconds / 60).to_dict()
 
 
 def against_time(studies: Mapping[str, Study]) -> Figure:

@@ -49,7 +49,6 @@ def test_the_recipes_accuracies_and_times_are_the_stored_ones():
     minutes = pd.read_csv(RESULTS / "record" / "times.csv", index_col="recipe")["seconds"] / 60
     studies = {"paper": "table1-paper", "quick": "baselines", "strong": "record", "ensemble": "record"}
     studies["mixed"] = "mixed"
-    minutes["mixed"] = stored_runs("mixed").query("recipe == 'mixed' and shots == 10")["seconds"].min() / 60
     expected = []
     for recipe, study in studies.items():
         cells = stored_runs(study).query("shots == 10").groupby(["recipe", "row"])["accuracy"]

@@ -10,7 +10,6 @@
   seed: 0
   recipe: strong
 
-# The best of the three higher rates is the lowest, so one more lies below it.
 - <<: *trial
   recipe: mixed
   loss: ce

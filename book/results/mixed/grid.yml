@@ -10,8 +10,6 @@
 # 3. Mixed is ahead of strong. Test: mixed minus strong's rows in the study record.
 # 4. The tree adds accuracy, but under a point. Test: frame minus uniform, both in 99 dimensions.
 # 5. The loss adds more than the tree. Test: uniform minus cross-entropy, less frame minus uniform.
-#
-# Cross-entropy joins this grid at the best of its rates in the study mixed-tuning, once all of those have run.
 
 - &shared
   dataset: cifar100
@@ -26,6 +24,16 @@
 
 - <<: *shared
   hierarchy: uniform
+
+# At the best of its rates in the study mixed-tuning.
+- dataset: cifar100
+  precision: bfloat16
+  threads: 1
+  recipe: mixed
+  loss: ce
+  learning_rate: 0.00025
+  shots: 10
+  seed: [0, 1, 2, 3, 4]
 
 - <<: *shared
   recipe: mixed-ensemble
