@@ -44,6 +44,7 @@ from hproto.studies import (
     printed,
     quote,
     row,
+    under,
 )
 from hproto.studies.plots import training_minutes
 
@@ -177,7 +178,7 @@ def accuracy(one):
 lines = [
     [
         Cell(recipe, aside=words),
-        *(accuracy(one | {"recipe": recipe}) for one in (CROSS_ENTROPY, PROPOSAL, FRAME)),
+        *(accuracy(under(recipe, one)) for one in (CROSS_ENTROPY, PROPOSAL, FRAME)),
         f"{minutes[recipe]:.0f}",
     ]
     for recipe, words in RECIPES.items()

@@ -20,8 +20,9 @@
 # its training a *recipe*, and this one `mixed`. It trains in {glue:text}`minutes:.0f` minutes, on one
 # CPU core that has bfloat16.
 #
-# **Most of the gain over the paper comes from the network and its training.** The tree adds only
-# {glue:text}`from_tree:.1f` points to `mixed`, but it makes the mistakes milder.
+# **Most of the gain over the paper comes from the network and its training.** Under `mixed`, ordinary
+# cross-entropy already gets {glue:text}`mixed_plain:.1f`%. The pruned loss adds {glue:text}`from_loss:.1f`
+# points to that. The tree adds another {glue:text}`from_tree:.1f`, and makes the mistakes milder.
 #
 # ## The recipes
 #
@@ -47,6 +48,7 @@ from hproto.studies import (
     LONGER,
     MEASURES,
     MIXED,
+    MIXED_CROSS_ENTROPY,
     NO_TREE,
     PLANKTON_FRAME,
     PROPOSAL,
@@ -115,7 +117,6 @@ theirs = printed("cifar100", PROPOSAL)[10]
 assert record.done == len(record.planned) and len(mixed.at(10).runs(FRAME | MIXED)) == 5
 assert all(ten[best] > BEST_PUBLISHED and 2 < ten[best] / theirs < 2.25 for best in ("ensemble", "mixed"))
 assert not mixed.has(FRAME | {"recipe": "mixed-ensemble"}) and ten["mixed"] >= 37
-assert {run["loss"] for run in mixed.rows} == {"chps"}
 mixed_leads = [known.at(10).difference(FRAME | MIXED, FRAME | one) for one in (STRONG, ENSEMBLE)]
 assert [lead.clear_sign for lead in mixed_leads] == [1, 0]
 minutes = training_minutes()
@@ -135,7 +136,7 @@ plt.show()
 # %% [markdown]
 # **`mixed` beats `strong`, as we predicted, but only ties with the faster `ensemble`.** We also predicted at
 # least 37%, which it reaches. The recipe `mixed-ensemble` averages three such networks. We have not run it
-# yet, nor scored `mixed` with another loss on the test images.
+# yet.
 #
 # **We pass the best published figure that we found, but claim no record.** ChimeraMix {cite:p}`reinders2022`
 # gets {glue:text}`published:.1f`% at 10 per class, as a leaderboard quotes it. Its test set, ciFAIR-100, may
@@ -227,6 +228,31 @@ from_dimension, over_method, *_ = by_dimension["Accuracy (points)"].values()
 assert signs_of(by_dimension)[0] == [1, 1, 1, -1] and from_dimension.mean > in_quick.mean
 for difference in (from_dimension, over_method):
     assert [run["precision"] for run in difference.runs].count("bfloat16") == 3
+
+# %% [markdown]
+# ## What the loss adds
+#
+# **Under `mixed`, the pruned loss adds more accuracy than the tree, as we predicted.** Its gain is larger by
+# {glue:text}`excess:.1f` points, with a 95% interval of {glue:text}`excess_low:.1f` to
+# {glue:text}`excess_high:.1f`. But only the tree makes the mistakes clearly milder.
+
+# %% tags=["remove-input"]
+pairs = {
+    "The loss: uniform minus cross-entropy": (NO_TREE | MIXED, MIXED_CROSS_ENTROPY),
+    "The loss and the tree: frame minus cross-entropy": (FRAME | MIXED, MIXED_CROSS_ENTROPY),
+}
+by_loss = differences(mixed.at(10), pairs)
+note = "The recipe was tuned with the pruned loss. For cross-entropy we tuned only the learning rate."
+comparison_table("The pruned loss against cross-entropy under mixed, at 10 per class", by_loss, note)
+
+# %% tags=["remove-cell"]
+from_loss, from_both = by_loss["Accuracy (points)"].values()
+assert from_loss.count == from_both.count == 5 and signs_of(by_loss)[:2] == [[1, 1], [0, -1]]
+excess = mixed.at(10).contrast(2 * [NO_TREE | MIXED], [MIXED_CROSS_ENTROPY, FRAME | MIXED])
+mixed_plain = mixed.mean(MIXED_CROSS_ENTROPY, 10)
+assert excess.verdict == "holds" and mixed_plain - theirs > 4 * from_both.mean
+quote(mixed_plain=mixed_plain, from_loss=from_loss.mean)
+quote(excess=excess.mean, excess_low=excess.interval[0], excess_high=excess.interval[1])
 
 # %% [markdown]
 # ## The paper's method in `strong`
@@ -349,6 +375,7 @@ assert tried.notna().all(axis=None) and tried.idxmax().nunique() == 1
 # | The network of `strong` | We tried each change with `frame` and with HXE. One network was best for both |
 # | The members of `ensemble` | By averaging those trials' scores. Their script is in commit `3fa4a2c` |
 # | `mixed` | With `frame` alone. Its last trials are below |
+# | Cross-entropy's rate under `mixed` | The best of four was the lowest, so a lower one may do better |
 #
 # [`mixed`](../book/manual/recipes.md#mixed-and-mixed-ensemble) trains on two changed copies of each image,
 # called *views*. SimCLR's loss {cite:p}`chen2020` pulls the two together. Each trial without those two parts
@@ -368,3 +395,7 @@ Table("Trials for mixed", headings, [lines], note)
 best, second = trials.nlargest(2, "accuracy").itertuples()
 assert (best.views, best.widths, best.epochs) == (2, "128 256 448", 120)
 assert best.accuracy > second.accuracy + 1
+rates = (
+    pd.DataFrame(studies["mixed-tuning"].rows).query("loss == 'ce'").set_index("learning_rate")["accuracy"]
+)
+assert len(rates) == 4 and rates.idxmax() == rates.index.min() == MIXED_CROSS_ENTROPY["learning_rate"]

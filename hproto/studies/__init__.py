@@ -70,6 +70,8 @@ HXE: Choice = {"loss": "hxe"}
 NO_TREE = row("cHPS 1/K", "uniform", dim=99)
 STRONG: Choice = {"recipe": "strong"}
 MIXED: Choice = {"recipe": "mixed"}
+# Cross-entropy under mixed, at the rate that did best on validation images.
+MIXED_CROSS_ENTROPY = CROSS_ENTROPY | MIXED | {"learning_rate": 0.00025}
 # What the study long changes: four times the epochs of quick.
 LONGER: Choice = {"epochs": 160}
 # What the study plankton sets, so that strong runs there as it does on CIFAR-100.
@@ -80,6 +82,12 @@ AS_ON_CUB: Choice = {"taxonomy": "cub200", "mirror": True}
 PLANKTON_FRAME = FRAME | {"dim": 108}
 # ChimeraMix with AutoAugment (Reinders et al. 2022), at 10 per class, as a leaderboard quotes it.
 BEST_PUBLISHED = 35.02
+
+
+def under(recipe: str, choice: Choice) -> Choice:
+    """That row as we ran it under a recipe, with its own rate if it has one."""
+    plain = choice | {"recipe": recipe}
+    return MIXED_CROSS_ENTROPY if plain == CROSS_ENTROPY | MIXED else plain
 
 
 def _settings(choice: Choice) -> Settings:

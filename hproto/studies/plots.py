@@ -21,6 +21,7 @@ from hproto.studies import (
     Choice,
     Study,
     printed,
+    under,
 )
 
 SHOTS = 10
@@ -58,8 +59,8 @@ def against_time(studies: Mapping[str, Study]) -> Figure:
     for recipe, title in RECIPES.items():
         x, means = minutes[recipe], []
         for name, (choice, style) in MARKS.items():
-            if runs.has(choice | {"recipe": recipe}):
-                means.append(runs.mean(choice | {"recipe": recipe}, SHOTS))
+            if runs.has(one := under(recipe, choice)):
+                means.append(runs.mean(one, SHOTS))
                 (marks[name],) = axes.plot(x, means[-1], linestyle="", **style)
         axes.annotate(title, (x, max(means)), (0, 9), textcoords="offset points", ha="center")
     axes.set(xscale="log", xlim=(0.5, 200), xlabel="minutes of training on one CPU core")

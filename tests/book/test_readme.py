@@ -58,9 +58,11 @@ def test_the_recipes_accuracies_and_times_are_the_stored_ones():
     assert re.findall(r"^\| `(\w+)`.* ([\d.]+)% \| (\d+)", SECTION, re.MULTILINE) == expected
 
 
-def test_the_accuracy_of_mixed_without_the_tree_is_the_stored_one():
-    seeds = stored_runs("mixed").query("recipe == 'mixed' and shots == 10 and row == @UNIFORM")["accuracy"]
-    assert len(seeds) == 5 and f"{seeds.mean():.1f}% with prototypes that ignore it" in SECTION
+def test_the_accuracies_of_mixed_without_the_tree_are_the_stored_ones():
+    cells = stored_runs("mixed").query("recipe == 'mixed' and shots == 10").groupby("row")["accuracy"]
+    for row, words in ((UNIFORM, "prototypes that ignore the tree"), ("ce", "cross-entropy")):
+        seeds = cells.get_group(row)
+        assert len(seeds) == 5 and f"{seeds.mean():.1f}% with {words}" in SECTION
 
 
 def test_the_probes_figures_are_the_means_of_the_stored_runs():
