@@ -82,7 +82,7 @@ their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTRO
 assert widest < 0.4 and lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 hyperbolic = row("HBL", "full")
 assert abs(faithful.mean(hyperbolic, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
-assert abs(printed("cifar100", hyperbolic)[10] - printed("cifar100", PROPOSAL)[10]) < 0.5
+assert abs(gaps["HBL, full"]) < 0.5
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
 assert severity.clear_sign == -1
 assert -severity.mean < 0.1 * faithful.mean(CROSS_ENTROPY, 10, "mistake_severity")
@@ -109,7 +109,7 @@ quote(
 # | Pruned (the method's) | Pulls and pushes, as in steps 3 and 4 |
 # | Unpruned | Pulls and pushes, without step 4 |
 # | Pull only | Pulls, and never pushes |
-# | Hyperbolic | Also only pulls, but places the photos inside the sphere |
+# | Hyperbolic | Never pushes. Photos lie inside the sphere, not on its surface |
 #
 # | Prototypes | Where they lie |
 # |---|---|
@@ -148,7 +148,8 @@ plt.show()
 # hyperbolic loss with weak or uniform prototypes is lower. -->
 
 # %% [markdown]
-# The hyperbolic loss with full prototypes is about as accurate as the method. The paper finds the same.
+# One hyperbolic row does come close to the paper: the one with full prototypes. It is about as accurate as
+# the method.
 #
 # ## How far it can be pushed
 #
@@ -185,7 +186,7 @@ lines = [
 ]
 Table(
     "Our accuracy (%) on CIFAR-100, and the time to train",
-    ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
+    ["Recipe", "Cross-entropy", "The paper's method", "The method, with our prototypes", "Minutes"],
     [lines],
     "Each accuracy is a mean of five runs. Times are rough, and for one CPU core. A dash means not run.",
 )
@@ -213,8 +214,8 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 
 # %% [markdown]
 # **The recipe matters much more than the method.** The `strong` recipe lifts cross-entropy from
-# {glue:text}`plain:.1f`% to {glue:text}`plain_strong:.1f`%. The method then adds {glue:text}`lead_strong:.1f`
-# points. [Beyond the paper](../notebooks/beyond.py) shows where the gain comes from.
+# {glue:text}`plain:.1f`% to {glue:text}`plain_strong:.1f`%. The method adds only {glue:text}`lead_strong:.1f`
+# points more. A later chapter shows [what each change adds](../notebooks/beyond.py).
 #
 # ## What did not hold
 #
@@ -222,7 +223,8 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #   with weak prototypes, and {glue:text}`hbl_uniform:.1f` with uniform ones.
 # - **On a second dataset, of bird species, the method only ties with cross-entropy.** In the paper, the
 #   method wins there too. Our evidence is thin: we made one run of each, on an older edition of that dataset.
-# - **The method does not win with every recipe.** With `quick`, it is no more accurate than cross-entropy.
+# - **The method does not win with every recipe.** With our `quick` recipe, the method ties with
+#   cross-entropy.
 #
 # The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
 #
@@ -236,7 +238,7 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 # | Learn the method, knowing some PyTorch | The course, from [chapter 1](../notebooks/cost_matrices.py) |
 # | Play with it | The sliders in {ref}`chapter 3 <play-pruning>` and {ref}`chapter 6 <play-answers>` |
 # | Rerun the paper's Table 1 or Table 2 | [Rerun the paper](../notebooks/reproducing.py#rerun-the-paper) |
-# | See what we know of why pruning works | [The open question](../notebooks/open_question.py) |
+# | Explore why pruning helps | [The open question](../notebooks/open_question.py) |
 # | Test a loss or a network of your own | [Try your own idea](../notebooks/own_idea.py) |
 # | Run experiments of your own | [Parameters](manual/parameters.md) and [Sweeps](manual/sweeps.md) |
 # | Use the losses in your own code | The [API reference](api.md) |
