@@ -79,8 +79,9 @@ def estimates() -> Iterator[Row]:
 
 def few_photos() -> Iterator[Row]:
     """The accuracy and interval that ``fit`` prints for a few photos a class, against 500 test photos."""
+    wholes = {name: sources_of(name).dataset for name in SMALL_COLLECTIONS}
     for (name, count), shots, seed in product(SMALL_COLLECTIONS.items(), (2, 3, 5), SEEDS):
-        whole = sources_of(name).dataset
+        whole = wholes[name]
         classes = sorted({sample.name for sample in whole.train})[:count]
         drawn = [sample for sample in draw(whole.train, shots, seed) if sample.name in classes]
         test = [sample for sample in draw(whole.test, 500 // count, seed=0) if sample.name in classes]
