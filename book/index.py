@@ -43,7 +43,6 @@ from hproto.studies import (
     load_studies,
     printed,
     quote,
-    row,
     under,
 )
 from hproto.studies.plots import training_minutes
@@ -80,8 +79,6 @@ widest = max(abs(gap) for name, gap in gaps.items() if "HBL" not in name)
 lead = faithful.difference(PROPOSAL, CROSS_ENTROPY)
 their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTROPY)[10]
 assert widest < 0.4 and lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
-hyperbolic = row("HBL", "full")
-assert abs(faithful.mean(hyperbolic, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
 assert abs(gaps["HBL, full"]) < 0.5
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
 assert severity.clear_sign == -1
@@ -94,63 +91,41 @@ quote(
 )
 
 # %% [markdown]
-# CIFAR-100 has 100 classes. We trained the paper's network from scratch, on ten
-# photos of each class. The method gets {glue:text}`ours:.1f`% of the test images right, where the paper
-# reports {glue:text}`theirs:.1f`%. Ordinary training, with the cross-entropy loss, gets
-# {glue:text}`plain:.1f`%.
+# We trained the paper's network from scratch, on ten photos of each of CIFAR-100's 100 classes. The method
+# gets {glue:text}`ours:.1f`% of the test photos right. The paper reports {glue:text}`theirs:.1f`%. Ordinary
+# training, with the cross-entropy loss, gets {glue:text}`plain:.1f`%.
 #
-# The method also makes slightly milder mistakes than cross-entropy. Its wrong answers are closer relatives of
-# the right class.
+# The method also makes slightly milder mistakes than cross-entropy. When it is wrong, its answer is closer in
+# the tree to the right class.
 #
-# The paper compares four losses, and three ways to place the prototypes:
-#
-# | Loss | What it does |
-# |---|---|
-# | Pruned (the method's) | Pulls and pushes, as in steps 3 and 4 |
-# | Unpruned | Pulls and pushes, without step 4 |
-# | Pull only | Pulls, and never pushes |
-# | Hyperbolic | Never pushes. Photos lie inside the sphere, not on its surface |
-#
-# | Prototypes | Where they lie |
-# |---|---|
-# | Full (the method's) | They follow the tree closely |
-# | Weak | They follow the tree loosely |
-# | Uniform | They are evenly spread, and ignore the tree |
-#
-# The figure shows every combination. Except for the hyperbolic loss, all our means are within
-# {glue:text}`widest:.1f` points of the paper's.
+# The paper tests thirteen setups, which differ in their loss or their prototypes. We reran them all. In ten
+# setups, our accuracy is within {glue:text}`widest:.1f` points of the paper's. The other three setups use
+# HBL, a rival method from an earlier paper.
 
 # %% tags=["remove-input"]
-WORDS = {"cHPS 1/K": "pruned", "cHPS 0": "unpruned", "HPS": "pull only", "HBL": "hyperbolic"}
-figure, axes = plt.subplots(figsize=(5.4, 4.4))
-names = []
-for place, one in enumerate(ROWS):
-    loss, _, prototypes = label(one).partition(", ")
-    names.append(f"{WORDS[loss]}, {prototypes}" if prototypes else "cross-entropy")
-    accuracies = [run["accuracy"] for run in faithful.runs(one)]
-    colour = HIERARCHY_COLOURS["full"]
-    (spread,) = axes.plot([min(accuracies), max(accuracies)], [place, place], color=colour, alpha=0.4)
-    (ours,) = axes.plot(faithful.mean(one, 10), place, "o", color=colour)
-    (theirs,) = axes.plot(printed("cifar100", one)[10], place, "|", color="0.1", markersize=13, mew=2)
-names[ROWS.index(PROPOSAL)] += " (the method)"
-axes.set_yticks(range(len(ROWS)), names)
-axes.get_yticklabels()[ROWS.index(PROPOSAL)].set_fontweight("bold")
-axes.set(xlabel="test accuracy (%)", ylim=(len(ROWS) - 0.5, -0.5))
-figure.legend(
-    [(spread, ours), theirs], ["ours", "the paper's"], loc="outside upper right", ncols=2, frameon=False
-)
+figure, axes = plt.subplots(figsize=(5, 4.6))
+points = {label(one): (printed("cifar100", one)[10], faithful.mean(one, 10)) for one in ROWS}
+axes.axline((11, 11), slope=1, color="0.5", linewidth=1, label="the same accuracy")
+for title, is_hbl, style in (
+    ("a setup", False, {"color": HIERARCHY_COLOURS["full"]}),
+    ("a setup with HBL", True, {"color": HIERARCHY_COLOURS["weak"], "marker": "s"}),
+):
+    chosen = [point for name, point in points.items() if ("HBL" in name) == is_hbl]
+    axes.scatter(*zip(*chosen, strict=True), label=title, zorder=3, **style)
+pointer = {"textcoords": "offset points", "ha": "right", "arrowprops": {"arrowstyle": "-", "color": "0.3"}}
+for one, title in ((PROPOSAL, "the method"), (CROSS_ENTROPY, "cross-entropy")):
+    axes.annotate(title, points[label(one)], (-35, -3), fontweight="bold", **pointer)
+axes.set(xlabel="the paper's accuracy (%)", ylabel="our accuracy (%)", xlim=(10.5, 18), ylim=(10.5, 18))
+axes.legend(loc="lower right", edgecolor="none", framealpha=1)
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# Accuracy with ten photos per class. A dot is our mean, and its line goes from our worst run to our
-# best. We made five runs for most rows, and two for the hyperbolic ones.
-# <!-- alt: Thirteen rows of accuracy, from 11% to 17%. Our means lie on the paper's figures, except that the
-# hyperbolic loss with weak or uniform prototypes is lower. -->
+# Each mark is one setup. A mark on the line means that we got the paper's accuracy. We averaged five runs of
+# each setup, or two with HBL.
+# <!-- alt: Our accuracy against the paper's, from 11% to 17%. All marks lie near the diagonal, except two
+# setups with HBL, which lie below it. -->
 
 # %% [markdown]
-# One hyperbolic row does come close to the paper: the one with full prototypes. It is about as accurate as
-# the method.
-#
 # ## How far it can be pushed
 #
 # **With the same ten photos per class, we can double the paper's accuracy.** We made two changes:
@@ -219,8 +194,8 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #
 # ## What did not hold
 #
-# - **Two of our hyperbolic results are lower than the paper's.** The gap is {glue:text}`hbl_weak:.1f` points
-#   with weak prototypes, and {glue:text}`hbl_uniform:.1f` with uniform ones.
+# - **HBL did worse for us than in the paper, in two of its three setups.** They fall short by
+#   {glue:text}`hbl_weak:.1f` and {glue:text}`hbl_uniform:.1f` points.
 # - **On a second dataset, of bird species, the method only ties with cross-entropy.** In the paper, the
 #   method wins there too. Our evidence is thin: we made one run of each, on an older edition of that dataset.
 # - **The method does not win with every recipe.** With our `quick` recipe, the method ties with
