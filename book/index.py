@@ -79,7 +79,9 @@ widest = max(abs(gap) for name, gap in gaps.items() if "HBL" not in name)
 lead = faithful.difference(PROPOSAL, CROSS_ENTROPY)
 their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTROPY)[10]
 assert widest < 0.4 and lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
-assert abs(gaps["HBL, full"]) < 0.5
+assert all(abs(gap) > widest for name, gap in gaps.items() if "HBL" in name) and gaps["HBL, full"] > 0
+best_hbl = max((one for one in ROWS if one["loss"] == "hbl"), key=lambda one: faithful.mean(one, 10))
+assert abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
 assert severity.clear_sign == -1
 assert -severity.mean < 0.1 * faithful.mean(CROSS_ENTROPY, 10, "mistake_severity")
@@ -99,8 +101,8 @@ quote(
 # the tree to the right class.
 #
 # The paper tests thirteen setups, which differ in their loss or their prototypes. We reran them all. In ten
-# setups, our accuracy is within {glue:text}`widest:.1f` points of the paper's. The other three setups use
-# HBL, a rival method from an earlier paper.
+# setups, our accuracy is within {glue:text}`widest:.1f` points of the paper's. The other three setups
+# are further off: one is higher than in the paper, and two are lower. All three use HBL, a rival method.
 
 # %% tags=["remove-input"]
 figure, axes = plt.subplots(figsize=(5, 4.6))
@@ -113,8 +115,12 @@ for title, is_hbl, style in (
     chosen = [point for name, point in points.items() if ("HBL" in name) == is_hbl]
     axes.scatter(*zip(*chosen, strict=True), label=title, zorder=3, **style)
 pointer = {"textcoords": "offset points", "ha": "right", "arrowprops": {"arrowstyle": "-", "color": "0.3"}}
-for one, title in ((PROPOSAL, "the method"), (CROSS_ENTROPY, "cross-entropy")):
-    axes.annotate(title, points[label(one)], (-35, -3), fontweight="bold", **pointer)
+for one, title, offset in (
+    (best_hbl, "HBL's best", (-25, 6)),
+    (PROPOSAL, "the method", (-45, -8)),
+    (CROSS_ENTROPY, "cross-entropy", (-35, -3)),
+):
+    axes.annotate(title, points[label(one)], offset, fontweight="bold", **pointer)
 axes.set(xlabel="the paper's accuracy (%)", ylabel="our accuracy (%)", xlim=(10.5, 18), ylim=(10.5, 18))
 axes.legend(loc="lower right", edgecolor="none", framealpha=1)
 plt.show()
@@ -126,6 +132,8 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
+# The figure also shows that HBL's best setup is about as accurate as the method.
+#
 # ## How far it can be pushed
 #
 # **With the same ten photos per class, we can double the paper's accuracy.** We made two changes:
@@ -161,7 +169,7 @@ lines = [
 ]
 Table(
     "Our accuracy (%) on CIFAR-100, and the time to train",
-    ["Recipe", "Cross-entropy", "The paper's method", "The method, with our prototypes", "Minutes"],
+    ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
     [lines],
     "Each accuracy is a mean of five runs. Times are rough, and for one CPU core. A dash means not run.",
 )
@@ -189,16 +197,16 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 
 # %% [markdown]
 # **The recipe matters much more than the method.** The `strong` recipe lifts cross-entropy from
-# {glue:text}`plain:.1f`% to {glue:text}`plain_strong:.1f`%. The method adds only {glue:text}`lead_strong:.1f`
-# points more. A later chapter shows [what each change adds](../notebooks/beyond.py).
+# {glue:text}`plain:.1f`% to {glue:text}`plain_strong:.1f`%. The paper's method adds only
+# {glue:text}`lead_strong:.1f` points to that. A later chapter shows [what each change adds](../notebooks/beyond.py).
 #
 # ## What did not hold
 #
 # - **HBL did worse for us than in the paper, in two of its three setups.** They fall short by
 #   {glue:text}`hbl_weak:.1f` and {glue:text}`hbl_uniform:.1f` points.
-# - **On a second dataset, of bird species, the method only ties with cross-entropy.** In the paper, the
-#   method wins there too. Our evidence is thin: we made one run of each, on an older edition of that dataset.
-# - **The method does not win with every recipe.** With our `quick` recipe, the method ties with
+# - **The paper reports that its method also beats cross-entropy on birds. We found a tie.** Our evidence is
+#   thin: we made one run of each, on an older edition of the bird dataset.
+# - **The method does not win with every recipe.** With our `quick` recipe, the paper's method ties with
 #   cross-entropy.
 #
 # The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
