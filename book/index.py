@@ -192,13 +192,14 @@ assert {run.shots for run in table1.planned} == {10, 15, 20, 25, 30}
 assert quick.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0 and not studies["table2-paper"].rows
 lead_strong = known.difference(PROPOSAL | STRONG, CROSS_ENTROPY | STRONG).mean
 assert 0 < lead_strong < lead.mean
-quote(lead_strong=lead_strong)
+quote(method_strong=known.mean(PROPOSAL | STRONG, 10))
 quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps["HBL, uniform"])
 
 # %% [markdown]
 # **The recipe matters much more than the method.** The `strong` recipe lifts cross-entropy from
-# {glue:text}`plain:.1f`% to {glue:text}`plain_strong:.1f`%. The paper's method adds only
-# {glue:text}`lead_strong:.1f` points to that. A later chapter shows [what each change adds](../notebooks/beyond.py).
+# {glue:text}`plain:.1f`% to {glue:text}`plain_strong:.1f`%. Switching to the paper's method then brings
+# only a small further gain, to {glue:text}`method_strong:.1f`%. A later chapter shows
+# [what each change adds](../notebooks/beyond.py).
 #
 # ## What did not hold
 #
