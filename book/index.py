@@ -116,7 +116,7 @@ for title, is_hbl, style in (
     axes.scatter(*zip(*chosen, strict=True), label=title, zorder=3, **style)
 pointer = {"textcoords": "offset points", "ha": "right", "arrowprops": {"arrowstyle": "-", "color": "0.3"}}
 for one, title, offset in (
-    (best_hbl, "HBL's best", (-25, 6)),
+    (best_hbl, "our best with HBL", (-25, 6)),
     (PROPOSAL, "the method", (-45, -8)),
     (CROSS_ENTROPY, "cross-entropy", (-35, -3)),
 ):
@@ -132,7 +132,7 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
-# The figure also shows that HBL's best setup is about as accurate as the method.
+# Our best setup with HBL is about as accurate as the paper's method.
 #
 # ## How far it can be pushed
 #
