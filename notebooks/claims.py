@@ -119,8 +119,8 @@ OURS = [
 #
 # We write it in square brackets after the mean. The tables have three columns of ours:
 #
-# - [The paper's recipe](results.py#table-1-ours-against-the-papers) on CIFAR-100, at 10 images per class. It
-#   has five seeds, or two for HBL. The paper's own difference at that size stands beside it.
+# - [The paper's recipe](results.py#table-1-ours-against-the-papers) on CIFAR-100, at 10 images per class,
+#   with five seeds. The paper's own difference at that size stands beside it.
 # - `quick` on CIFAR-100, with five seeds and five sizes.
 # - `quick` on 50 species of birds, with three seeds and two sizes.
 #
@@ -152,8 +152,8 @@ assert {one.verdict for one in weak_wins.birds} == {"undecided"}
 weak_wins.table()
 
 # %% [markdown]
-# **Full prototypes beat uniform ones with the pruned loss, and lose to them with HPS.** The paper's own
-# tables have full behind uniform in {glue:text}`lost` of {glue:text}`cells` cases.
+# **Full prototypes beat uniform ones with the pruned loss and with HBL, and lose to them with HPS.** The
+# paper's own tables have full behind uniform in {glue:text}`lost` of {glue:text}`cells` cases.
 
 # %% tags=["remove-input"]
 full_wins = Claim(
@@ -161,7 +161,7 @@ full_wins = Claim(
     "Full prototypes beat uniform ones",
     [(row(loss, "full"), row(loss, "uniform")) for loss in PROTOTYPE_LOSSES],
 )
-assert [one.clear_sign for one in full_wins.faithful] == [1, 0, -1, 0]
+assert [one.clear_sign for one in full_wins.faithful] == [1, 0, -1, 1]
 pruned, *others = full_wins.cifar
 assert [one.verdict for one in others] == 3 * ["fails"]
 assert (pruned.by_shots[10].clear_sign, pruned.by_shots[30].clear_sign) == (1, -1)
@@ -218,26 +218,33 @@ weak_is_best.table()
 # ## 3. HBL does better with full prototypes than with weak ones: holds
 #
 # The authors suspect that hyperbolic space, which holds trees with little distortion {cite:p}`sarkar2011`,
-# has no need of the remedy. **Full prototypes lead weak ones in our two seeds.** But that
-# lead comes from our weak row, which falls short of the paper's. At this size, the paper itself has weak
-# slightly ahead. Under `quick`, weak prototypes win at every size.
+# has no need of the remedy. **Full prototypes clearly lead weak ones.** The lead is
+# {glue:text}`hbl_full_lead:.1f` points, but most of it comes from our weak row, which falls short of the
+# paper's. At this size, the paper itself has weak slightly ahead. Under `quick`, weak prototypes win at every
+# size.
 
 # %% tags=["remove-input"]
 hbl_prefers_full = Claim(
     3, "HBL, the hyperbolic loss, prefers full to weak", [(row("HBL", "full"), row("HBL", "weak"))]
 )
 assert all(one.clear_sign == -1 for one in hbl_prefers_full.cifar[0].by_shots.values())
-assert hbl_prefers_full.faithful[0].count == 2
 assert printed("cifar100", row("HBL", "weak"))[10] > printed("cifar100", row("HBL", "full"))[10]
 hbl_prefers_full.table()
+
+# %% tags=["remove-cell"]
+(hbl_lead,) = hbl_prefers_full.faithful
+shortfall = printed("cifar100", row("HBL", "weak"))[10] - faithful.mean(row("HBL", "weak"), 10)
+assert hbl_lead.clear_sign == 1 and shortfall > hbl_lead.mean / 2
+assert all(len(faithful.runs(one)) == 5 for one in ROWS)
+quote(hbl_full_lead=hbl_lead.mean)
 
 # %% [markdown]
 # (claim-4)=
 # ## 4. Pruning helps full prototypes: holds
 #
 # The second remedy leaves the prototypes alone, and drops from the loss each wrong class that is less likely
-# than chance. The paper claims this for full prototypes only. **Pruning adds {glue:text}`pruning:.1f` points
-# to them.** The claim also holds under `quick`, on both datasets.
+# than chance. The paper claims this for full prototypes only. **Pruning clearly helps them.** It adds
+# {glue:text}`pruning:.1f` points. The claim also holds under `quick`, on both datasets.
 
 # %% tags=["remove-input"]
 cases = [(row("cHPS 1/K", name), row("cHPS 0", name)) for name in ("full", "weak", "uniform")]
@@ -261,8 +268,9 @@ quote(pruning=pruning.faithful[0].mean)
 # ## 5. The paper's method is best: undecided
 #
 # That row tops nearly every column of the paper, so we test it against all the others. **It clearly beats
-# eight of the twelve, cross-entropy among them, and clearly loses to none.** Only HBL with full prototypes
-# has a higher mean, in two seeds. The paper has that row ahead at this size too.
+# ten of the twelve, cross-entropy among them, and clearly loses to none.** The other two are cHPS 0 with weak
+# prototypes and HBL with full ones. Only the latter has a higher mean, and the paper has it ahead at this
+# size too.
 #
 # Under `quick` on CIFAR-100, the method loses to cross-entropy and to three rows with weak prototypes. On 50
 # birds it has the best mean, but few of its leads are clear. On
@@ -281,7 +289,8 @@ assert all(lead.mean > 0 for lead in proposal_is_best.birds)
 rivals = [label(rival) for _, rival in proposal_is_best.pairs]
 rerun = dict(zip(rivals, proposal_is_best.faithful, strict=True))
 assert [name for name, lead in rerun.items() if lead.mean < 0] == ["HBL, full"]
-assert sorted(lead.clear_sign for lead in rerun.values()) == 4 * [0] + 8 * [1] and rerun["CE"].clear_sign == 1
+assert sorted(lead.clear_sign for lead in rerun.values()) == 2 * [0] + 10 * [1]
+assert [name for name, lead in rerun.items() if lead.clear_sign == 0] == ["cHPS 0, weak", "HBL, full"]
 assert printed("cifar100", row("HBL", "full"))[10] > printed("cifar100", PROPOSAL)[10]
 assert abs(studies["cub2010"].difference(PROPOSAL | AS_ON_CUB, CROSS_ENTROPY | AS_ON_CUB).mean) < 0.2
 assert sum(lead.verdict == "holds" for lead in proposal_is_best.birds) < 6
@@ -298,8 +307,8 @@ assert [one.clear_sign for one in in_strong] == [1, -1]
 # ## 6. With pruning, weak is no better than full: holds
 #
 # If the two remedies cure the same trouble, pruning leaves weakening nothing to do. **With pruning, full
-# prototypes lead weak ones by {glue:text}`faithful_lead:.2f` points.** Our rule is strict here: a true tie
-# would satisfy the claim, and yet stay undecided.
+# prototypes clearly lead weak ones.** The lead is {glue:text}`faithful_lead:.2f` points. Our rule is strict
+# here: a true tie would satisfy the claim, and yet stay undecided.
 
 # %% tags=["remove-input"]
 weakening_is_idle = Claim(
@@ -322,14 +331,14 @@ quote(weak_lead=-by_shots[30].mean, faithful_lead=weakening_is_idle.faithful[0].
 # ## Do prototypes beat cross-entropy?
 #
 # Prototypes are worth their trouble only if they beat the loss that one would have used anyway. **Under the
-# paper's recipe, six of the twelve prototype rows clearly do.** Only HPS with full prototypes clearly loses.
+# paper's recipe, nine of the twelve prototype rows clearly do.** Only HPS with full prototypes clearly loses.
 #
 # **Under `quick` on CIFAR-100, only three rows do, and by under a point.** All three have weak prototypes.
 # The other nine lose to cross-entropy.
 
 # %% tags=["remove-cell"]
 signs = {label(one): faithful.difference(one, CROSS_ENTROPY).clear_sign for one in PROTOTYPE_ROWS}
-assert sorted(signs.values()) == [-1] + 5 * [0] + 6 * [1] and signs["HPS, full"] == -1
+assert sorted(signs.values()) == [-1] + 2 * [0] + 9 * [1] and signs["HPS, full"] == -1
 leads = {label(one): cifar.difference(one, CROSS_ENTROPY) for one in PROTOTYPE_ROWS}
 winners = [name for name, lead in leads.items() if lead.verdict == "holds"]
 assert winners == ["cHPS 1/K, weak", "cHPS 0, weak", "HBL, weak"]

@@ -423,7 +423,7 @@ quote(left_to_pruning=left_to_pruning, too_cold=-too_cold.mean)
 # ## And HBL?
 #
 # HBL leans to full prototypes too. Under the paper's recipe they lead weak ones by
-# {glue:text}`hbl_lead:.1f` points, in two seeds. Under `quick` weak ones win, but HBL loses far less from
+# {glue:text}`hbl_lead:.1f` points at 10 per class. Under `quick` weak ones win, but HBL loses far less from
 # full ones than HPS does. Both losses look only at the true class, so neither has a push to aim. We compare
 # their *pull*: how steeply each loss falls as the angle to the prototype closes. The embedding has the length
 # that HBL likes best.
@@ -431,7 +431,7 @@ quote(left_to_pruning=left_to_pruning, too_cold=-too_cold.mean)
 # %% tags=["remove-cell"]
 hbl_shift = shift(table1, "HBL", "HPS", more=0.85, less=0)
 hbl_lead = faithful.difference(row("HBL", "full"), row("HBL", "weak"))
-assert hbl_shift.verdict == hbl_lead.verdict == "holds" and hbl_lead.count == 2
+assert hbl_shift.verdict == hbl_lead.verdict == "holds"
 quote(hbl_lead=hbl_lead.mean)
 
 # %% tags=["hide-input"]

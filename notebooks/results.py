@@ -17,10 +17,10 @@
 #
 # **The paper's main result replicates.** With the paper's recipe and 10 CIFAR-100 images per class, its
 # method gets {glue:text}`ours:.2f`% of the test images right. The paper reports {glue:text}`theirs:.2f`%.
-# All ten rows that we ran with five seeds come within {glue:text}`widest:.1f` points of the paper's.
+# With five seeds each, eleven of the thirteen rows come within {glue:text}`widest:.1f` points of the paper's.
 #
-# **Two results go against the paper.** The hyperbolic loss with weak prototypes gets
-# {glue:text}`hbl_weak:.1f` points less than the paper reports, in two seeds. And on 200 species of birds,
+# **Two results go against the paper.** The hyperbolic loss gets {glue:text}`hbl_weak:.1f` points less than
+# the paper reports with weak prototypes, and falls short with uniform ones too. And on 200 species of birds,
 # cross-entropy does as well as the paper's method, in one seed.
 #
 # Nothing is trained here. Each figure is computed from a stored table when the book is built, and a number
@@ -93,32 +93,43 @@ Table(
 # %% tags=["remove-cell"]
 ten, thirty = faithful.at(10), faithful.at(30)
 gaps = {label(one): ten.mean(one, 10) - printed("cifar100", one)[10] for one in ROWS}
-seeds = {label(one): len(ten.runs(one)) for one in ROWS}
-assert seeds == {name: 2 if "HBL" in name else 5 for name in seeds}
-widest = max(abs(gap) for name, gap in gaps.items() if seeds[name] == 5)
-assert widest < 0.4 and gaps["HBL, weak"] < gaps["HBL, uniform"] < -1 and 0 < gaps["HBL, full"] < 1
+assert len(ROWS) == 13 and all(len(ten.runs(one)) == 5 for one in ROWS)
+short = [row("HBL", "weak"), row("HBL", "uniform")]
+widest = max(abs(gaps[label(one)]) for one in ROWS if one not in short)
+assert widest < 0.4 and gaps["HBL, weak"] < gaps["HBL, uniform"] < -1
+assert all(cell_mean(ten.runs(one), "accuracy").interval[1] < printed("cifar100", one)[10] for one in short)
 assert label(max(ROWS, key=lambda one: printed("cifar100", one)[10])) == "HBL, weak"
-later = {label(one): thirty.mean(one, 30) - printed("cifar100", one)[30] for one in ROWS if thirty.has(one)}
-assert {run["seed"] for run in thirty.rows} == {0} and max(later, key=later.get) == "HPS, full"
-assert max(thirty.rows, key=lambda run: run["accuracy"]) in thirty.runs(PROPOSAL)
 quote(ours=ten.mean(PROPOSAL, 10), theirs=printed("cifar100", PROPOSAL)[10], widest=widest)
 quote(hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps["HBL, uniform"])
-quote(below=-min(later.values()), above=max(later.values()))
+
+# %% tags=["remove-cell"]
+assert all(len(thirty.runs(one)) == (0 if one["loss"] == "hbl" else 2) for one in ROWS)
+ran = [one for one in ROWS if thirty.has(one)]
+assert len(ran) == 10 and max(ran, key=lambda one: thirty.mean(one, 30)) == PROPOSAL
+later = {label(one): thirty.mean(one, 30) - printed("cifar100", one)[30] for one in ran}
+hps_above = later.pop("HPS, full")
+assert -hps_above < min(later.values()) < 0 < widest < max(later.values()) < hps_above
+quote(ours_at_30=thirty.mean(PROPOSAL, 30), theirs_at_30=printed("cifar100", PROPOSAL)[30])
+quote(hps_above=hps_above, below=-min(later.values()), above=max(later.values()))
 
 # %% [markdown]
-# **HBL, the hyperbolic loss, is the exception at 10 per class.** With weak prototypes it is the best row of
-# the paper's column, and ours is {glue:text}`hbl_weak:.1f` points lower. With uniform prototypes ours is
-# {glue:text}`hbl_uniform:.1f` lower. The paper may have given HBL
+# **At 10 per class, the two rows that fall short both use HBL, the hyperbolic loss.** With weak prototypes it
+# is the best row of the paper's column, and ours is {glue:text}`hbl_weak:.1f` points lower. With uniform
+# prototypes ours is {glue:text}`hbl_uniform:.1f` lower. Both of the paper's figures lie above our 95%
+# intervals. The paper may have given HBL
 # [another network and batch size](reproducing.py#training-under-the-paper-recipe) than we did.
 #
-# At 30 per class we have one seed, and the paper's method is the best of the rows that we ran. These runs
-# agree less closely with the paper. They range from {glue:text}`below:.1f` points below its figures to
-# {glue:text}`above:.1f` above.
+# **At 30 per class, the paper's method has the best mean of the ten rows that we ran.** It gets
+# {glue:text}`ours_at_30:.2f`%, and the paper reports {glue:text}`theirs_at_30:.2f`%. This column has two
+# seeds and no HBL, and it agrees less closely with the paper. HPS with full prototypes is farthest off, at
+# {glue:text}`hps_above:.1f` points above the paper's figure. The other nine rows range from
+# {glue:text}`below:.1f` points below to {glue:text}`above:.1f` above.
 #
 # ## The paper's argument
 #
-# The paper's argument rests on four differences between rows. **All four are clear in our runs, and each
-# interval contains the paper's figure.**
+# The paper's argument rests on four differences between rows. **At 10 per class all four are clear in our
+# runs, and each interval contains the paper's figure.** At 30 all four point the same way, but two seeds
+# decide only the lead over cross-entropy.
 
 # %% tags=["remove-input"]
 UNIFORM = row("cHPS 1/K", "uniform")
@@ -136,6 +147,10 @@ for name, (first, second) in ARGUMENT.items():
     pair = Cell(name, aside=f"{label(first)} minus {label(second)}")
     lines.append([pair, difference_cell(ours), signed(theirs)])
 Table("Points of accuracy, at 10 per class", ["", "Ours", "Paper"], [lines], DIFFERENCE_NOTE)
+
+# %% tags=["remove-cell"]
+at_thirty = [thirty.difference(*pair) for pair in ARGUMENT.values()]
+assert all(one.mean > 0 for one in at_thirty) and [one.clear_sign for one in at_thirty] == [1, 0, 0, 0]
 
 # %% [markdown]
 # ## Birds under the paper's recipe
@@ -159,8 +174,8 @@ results_table(all_birds.sections[0])
 #
 # ## A cheaper recipe: `quick`
 #
-# **A newer recipe, `quick`, adds {glue:text}`least_lift:.0f` to {glue:text}`most_lift:.0f` points to every
-# row at 10 per class.** Cross-entropy gains most, and catches up with the paper's method.
+# **A newer recipe, `quick`, lifts every row at 10 per class.** It adds {glue:text}`least_lift:.0f` to
+# {glue:text}`most_lift:.0f` points. Cross-entropy gains most, and catches up with the paper's method.
 #
 # The losses, the prototypes and the test images stay as they were. The network is smaller, the schedule
 # shorter, and the [optimiser and augmentation](../book/manual/recipes.md#quick) newer. A run takes minutes
@@ -191,7 +206,7 @@ assert best == {10: "HBL, weak", 30: "cHPS 1/K, weak"}
 quote(least_lift=min(lift.values()), most_lift=lift["CE"])
 
 # %% [markdown]
-# The recipe also changes the order. The best rows now have weak prototypes, with HBL at 10 per class and the
+# The recipe also changes the order. Its best rows have weak prototypes, with HBL at 10 per class and the
 # pruned loss at 30. [The claims](claims.py) tests which of these differences are real.
 #
 # ## How bad the mistakes are
@@ -247,7 +262,12 @@ against_ce = {
         ("50 birds, quick", birds),
     )
 }
-assert [one.clear_sign for column in against_ce.values() for one in column.values()] == [-1, -1, -1, 0, -1]
+assert [[one.clear_sign for one in column.values()] for column in against_ce.values()] == [
+    [-1, 0],
+    [-1, -1],
+    [0, -1],
+]
+assert against_ce["CIFAR-100, paper"]["30 per class"].mean < 0
 assert against_ce["50 birds, quick"]["30 per class"].interval[1] > -0.05
 for name, study in (("milder", ten), ("milder_quick", quick)):
     ours, plain = (study.mean(one, 10, "mistake_severity") for one in (PROPOSAL, CROSS_ENTROPY))
@@ -255,9 +275,11 @@ for name, study in (("milder", ten), ("milder_quick", quick)):
 
 # %% [markdown]
 # Whatever the loss, full prototypes make the mildest mistakes there. Weak ones come next, then cross-entropy,
-# then uniform ones. On [50 birds](#birds-under-quick), the method's mistakes are not clearly milder than
-# cross-entropy's at 10 per class. At 30 they are barely so, and prototypes that are learned with no tree gain
-# as much.
+# then uniform ones.
+#
+# Under the paper's recipe at 30 per class, the method's mistakes are milder than cross-entropy's on average,
+# but two seeds cannot decide it. On [50 birds](#birds-under-quick), they are not clearly milder at 10 per
+# class. At 30 they are barely so, and prototypes that are learned with no tree gain as much.
 
 # %% tags=["remove-input"]
 comparison_table("Mistake severity of the paper's method minus cross-entropy's, in edges", against_ce)
