@@ -28,11 +28,12 @@ def _usual_loop(run: Experiment, rounds: int, epochs: int) -> None:
 
 def _in_streams(way: str, runs: list[Experiment], rounds: int, epochs: int) -> None:
     """Time the runs as a sweep's shared process trains them, their checkpoints included."""
-    device = runs[0].device
+    device, images = runs[0].device, sum(len(run.plan.drawn) for run in runs)
 
     def train(count: int) -> None:
-        for _ in range(count * len(runs)):
-            streams.turn()
+        left = count * images
+        while left > 0:
+            left -= streams.turn()
         if device.type == "cuda":
             torch.cuda.synchronize(device)
 
@@ -40,7 +41,7 @@ def _in_streams(way: str, runs: list[Experiment], rounds: int, epochs: int) -> N
         for run in runs:
             streams.start(run.learner)
         train(min(epochs, EPOCHS_TO_SETTLE + 1))  # Warming up.
-        _report(way, epochs * sum(len(run.plan.drawn) for run in runs), lambda: train(epochs), rounds)
+        _report(way, epochs * images, lambda: train(epochs), rounds)
 
 
 def gpu_rates(experiment: Callable[..., Experiment], rounds: int, epochs: int) -> None:

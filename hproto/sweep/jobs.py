@@ -17,7 +17,7 @@ from hproto.sweep.worker import Event, Orders
 Outcomes = Generator[tuple[Run, str | None], None, None]
 Trained = Callable[[Run, int], object]
 
-STREAMS = 8  # On an H100, eight were only a tenth faster than four.
+STREAMS = 8  # On an H200, eight were only a seventh faster than four.
 
 
 def in_notebooks(notebook: str, runs: Sequence[Run], folder: Path, shares: Sequence[Share]) -> Outcomes:

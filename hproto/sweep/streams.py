@@ -1,10 +1,11 @@
 """Several runs in turn from one thread, each on a CUDA stream of its own.
 
 One run's kernels fill a small part of a large GPU. Those of different streams overlap, whereas processes
-take turns. On a CPU there are no streams, and the runs simply alternate by epochs.
+take turns. On a CPU there are no streams, and the runs simply alternate.
 """
 
 import gc
+import math
 from collections import deque
 from collections.abc import Generator
 from contextlib import nullcontext
@@ -13,7 +14,9 @@ from functools import partial
 
 import torch
 
+from hproto.training.batches import batch_sizes
 from hproto.training.learner import Learner
+from hproto.training.loop import STEPS_IN_A_TURN
 
 EPOCHS_TO_SETTLE = 3  # By then a run has its optimiser's state and its first graphs.
 MEMORY_SHARE = 0.3  # The rest is for the graphs of up to three later learning rates, and for the notebooks.
@@ -22,14 +25,20 @@ MEMORY_SHARE = 0.3  # The rest is for the graphs of up to three later learning r
 @dataclass
 class _Running:
     learner: Learner
-    epochs: Generator[int, None, None]
+    training: Generator[int, None, None]
     stream: torch.cuda.Stream | None
     turns: int = 0
 
 
-def _pixels(learner: Learner) -> int:
+def _turns_in_an_epoch(learner: Learner) -> int:
+    steps = len(batch_sizes(len(learner.plan.drawn), learner.plan.recipe.batch_size))
+    return math.ceil(steps / STEPS_IN_A_TURN)
+
+
+def _pixels(learner: Learner) -> float:
+    """How many the run trains on in a turn, on average."""
     recipe = learner.plan.recipe
-    return len(learner.plan.drawn) * recipe.views * recipe.view.size**2
+    return len(learner.plan.drawn) * recipe.views * recipe.view.size**2 / _turns_in_an_epoch(learner)
 
 
 class Streams:
@@ -52,7 +61,7 @@ class Streams:
         """Whether a stream is free, and the GPU's memory would hold another run like those that it has."""
         if not self._free or not self._running or self._device.type != "cuda":
             return bool(self._free)
-        if any(one.turns < EPOCHS_TO_SETTLE for one in self._running):
+        if any(one.turns < EPOCHS_TO_SETTLE * _turns_in_an_epoch(one.learner) for one in self._running):
             return False
         taken, free = torch.cuda.memory_reserved(self._device), torch.cuda.mem_get_info(self._device)[0]
         return taken + taken / len(self) <= MEMORY_SHARE * (taken + free)
@@ -68,14 +77,14 @@ class Streams:
         )
 
     def turn(self) -> int:
-        """Queue the next run's next epoch, and return its number of images. 0 means that the run has ended.
+        """Queue the next run's next steps, and return their number of images. 0 means that the run has ended.
 
         A run that raises an error has ended too.
         """
         one, images = self._running[0], 0
         try:
             with torch.cuda.stream(one.stream) if one.stream else nullcontext():
-                images = next(one.epochs, 0)
+                images = next(one.training, 0)
         finally:
             one.turns += 1
             if images:
@@ -96,5 +105,5 @@ class Streams:
     def close(self) -> None:
         """End the runs that are left. They can go on from their checkpoints."""
         while self._running:
-            self._running[0].epochs.close()
+            self._running[0].training.close()
             self._end(self._running.popleft())

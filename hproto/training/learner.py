@@ -127,7 +127,7 @@ class Learner(BaseLearner):
             note=self.note,
         )
 
-    def _turns(self, share: Callable[[], float] | None = None) -> Generator[Epoch | None, None, None]:
+    def _turns(self, share: Callable[[], float] | None = None) -> Generator[Epoch | int, None, None]:
         """As ``Trainer.turns``, with one history that runs through all the networks."""
         self.history = []
         for member, checkpoint in enumerate(self.plan.checkpoints):
@@ -135,30 +135,35 @@ class Learner(BaseLearner):
             save_last = share is not None or member + 1 < len(self.plan.checkpoints)
             describe = partial(self._describe, trainer)
             with closing(trainer.turns(describe, checkpoint, save_last, share)) as turns:
-                for entry in turns:
-                    if entry:
+                for turn in turns:
+                    if isinstance(turn, int):
+                        yield turn
+                    else:
                         self.history = _joined(before, trainer.history)
-                    yield entry and self.history[-1]
+                        yield self.history[-1]
             self.history = _joined(before, trainer.history)
 
     def ahead(self, share: Callable[[], float] = lambda: 1) -> Generator[int, None, None]:
         """Train to the last checkpoint, in turns with other runs, on the current stream.
 
-        It yields the number of images in each epoch that it has queued, without waiting for the device.
+        It yields the number of images in each turn that it has queued, without waiting for the device.
         ``share`` gives the work of all the runs that take turns now, over this one's.
         """
         with closing(self._turns(share)) as turns:
             while True:
                 with self.plan.running():
-                    if not any(entry is None for entry in turns):
-                        return
-                yield len(self.plan.drawn) * self.plan.recipe.views
+                    images = next((turn for turn in turns if isinstance(turn, int)), 0)
+                if not images:
+                    return
+                yield images
 
     def learn(self, progress: Progress) -> Generator[Epoch, None, None]:
         epochs = self.plan.recipe.total_epochs
         try:
             with closing(self._turns()) as turns:
-                entries = self.history if self.is_stored else filter(None, turns)
+                entries = (
+                    self.history if self.is_stored else (one for one in turns if not isinstance(one, int))
+                )
                 for entry in entries if progress else counted(entries, "epoch", epochs):
                     if progress:
                         progress(

@@ -3,7 +3,8 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -22,10 +23,14 @@ from hproto.training.replay import Replayer, own_stream, stream_for_graphs
 from hproto.training.step import Step
 
 SHARE_SPENT_SAVING = 0.02
+# Runs side by side overlap only if their turns are short. Eight runs on an H200 trained 19,000 images a
+# second in turns of 94 steps, and 35,000 in turns of 32.
+STEPS_IN_A_TURN = 32
 NOISE_SALT = 0x5EED5EED
 PROJECTOR_SALT = 0x51AC
 TRAINED = "trained"  # In the history, it says how an epoch was trained, unless that was eagerly and alone.
 
+Queued = tuple[Tensor, Tensor, Tensor]  # A loss, outputs and labels, which the device may not have yet.
 Describe = Callable[[Tensor, Tensor], Epoch]
 
 
@@ -98,33 +103,50 @@ class Trainer:
         kept, width = 1 - self.recipe.dropout, head.in_features
         return [send(torch.empty(count, width).bernoulli_(kept) / kept, self.inputs)]
 
-    def run_epoch(self, epoch: int) -> tuple[Tensor, Tensor, Tensor]:
+    def _steps(self, epoch: int, seed: int) -> Iterator[Queued]:
+        """Queue one step after another. Yield the sum of the losses so far, and its outputs and labels."""
+        step, total = self.replayer or self.step, torch.zeros((), device=self.inputs.device)
+        for factor, (images, labels) in zip(self._rate_factors(epoch), self.batches.epoch(seed), strict=True):
+            loss, outputs = step(factor, images, labels, *self._dropout(len(labels)))
+            total.add_(loss, alpha=len(labels))
+            yield total, outputs.clone(), labels if labels.ndim == 1 else labels.argmax(dim=1)
+
+    def _in_turns(self, epoch: int, most: int | None) -> Iterator[list[Queued]]:
+        """Queue an epoch's steps, at ``most`` so many at a time. Other runs may work between two turns."""
+        device, count = self.inputs.device, len(self.batches.sizes)
+        seed = (self.seed * 1_000_003 + epoch + 1) % 2**32
+        self.network.train()
+        self.loss.train()
+        self.loss.epoch = epoch
+        steps, noise = self._steps(epoch, seed), None
+        for _ in range(0, count, most or count):
+            with (
+                own_stream(self.stream),
+                seeded(seed ^ NOISE_SALT, device),
+                fast_products(device, self.precision),
+            ):
+                if noise is not None:  # Dropout goes on from where the last turn left the generator.
+                    torch.set_rng_state(noise)
+                turn = list(islice(steps, most))
+                noise = torch.get_rng_state()
+            yield turn
+
+    def _gathered(self, steps: Sequence[Queued]) -> Queued:
+        totals, outputs, labels = zip(*steps, strict=True)
+        with own_stream(self.stream):
+            return totals[-1] / sum(map(len, labels)), torch.cat(outputs), torch.cat(labels)
+
+    def run_epoch(self, epoch: int) -> Queued:
         """Train on each input once, without waiting for the device. Epochs count from 0.
 
         Returns:
             The mean loss, the N × n outputs and their N labels, all still on the device. The label of a
             mixed image is its largest share.
         """
-        device, step = self.inputs.device, self.replayer or self.step
-        seed = (self.seed * 1_000_003 + epoch + 1) % 2**32
-        self.network.train()
-        self.loss.train()
-        self.loss.epoch = epoch
-        with (
-            own_stream(self.stream),
-            seeded(seed ^ NOISE_SALT, device),
-            fast_products(device, self.precision),
-        ):
-            total, seen, truths = torch.zeros((), device=device), [], []
-            batches = zip(self._rate_factors(epoch), self.batches.epoch(seed), strict=True)
-            for factor, (images, labels) in batches:
-                loss, outputs = step(factor, images, labels, *self._dropout(len(labels)))
-                total.add_(loss, alpha=len(labels))
-                seen.append(outputs.clone())
-                truths.append(labels if labels.ndim == 1 else labels.argmax(dim=1))
-            return total / sum(map(len, truths)), torch.cat(seen), torch.cat(truths)
+        (steps,) = self._in_turns(epoch, None)
+        return self._gathered(steps)
 
-    def _entry(self, queued: tuple[Tensor, ...], describe: Describe, side_by_side: bool) -> Epoch:
+    def _entry(self, queued: Queued, describe: Describe, side_by_side: bool) -> Epoch:
         """Wait for the epoch that is queued, and describe it."""
         loss, outputs, labels = (values.cpu() for values in queued)
         epoch = len(self.history) + 1
@@ -153,10 +175,11 @@ class Trainer:
         checkpoint: Path | None = None,
         save_last: bool = False,
         share: Callable[[], float] | None = None,
-    ) -> Generator[Epoch | None, None, None]:
-        """Train to the end of the schedule. Yield None when an epoch is queued, and then its entry.
+    ) -> Generator[Epoch | int, None, None]:
+        """Train to the end of the schedule. Yield how many images each turn queues, and each epoch's entry.
 
-        Between the two the device works, and the caller can turn to other runs.
+        After a turn the device works, and the caller can turn to other runs. Without ``share``, a turn is a
+        whole epoch.
 
         Args:
             describe: From an epoch's outputs and labels, on the CPU, to further items of its entry.
@@ -174,10 +197,11 @@ class Trainer:
         next_save = 0.0
         try:
             for epoch in range(len(self.history), self.recipe.epochs):
-                started = time.perf_counter()
-                queued = self.run_epoch(epoch)
-                yield None
-                entry = self._entry(queued, describe, side_by_side=share is not None)
+                started, steps = time.perf_counter(), []
+                for turn in self._in_turns(epoch, STEPS_IN_A_TURN if share else None):
+                    steps += turn
+                    yield sum(len(labels) for _, _, labels in turn)
+                entry = self._entry(self._gathered(steps), describe, side_by_side=share is not None)
                 ended, runs = time.perf_counter(), share() if share else 1
                 self.history.append(entry | {"seconds": (ended - started) / runs})
                 if checkpoint and (ended >= next_save or (save_last and epoch + 1 == self.recipe.epochs)):

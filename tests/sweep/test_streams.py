@@ -14,15 +14,19 @@ from hproto.sweep.streams import EPOCHS_TO_SETTLE, Streams
 from hproto.training import loop
 
 SMALL = {"shots": 2, "batch_size": 8, "hierarchy": "frame"}
+LONG_EPOCHS = {"epochs": 2, "recipe": "strong", "shots": 16, "batch_size": 4}  # Two turns, with dropout.
 UNLIKE = [
     {"epochs": 3},
     {"epochs": 2, "loss": "hbl", "seed": 1},
     {"epochs": 2, "recipe": "strong", "image_size": 16},
     {"epochs": 1, "recipe": "ensemble", "loss": "ce"},
+    {"epochs": 1, "recipe": "mixed", "loss": "ce"},
+    LONG_EPOCHS,
 ]
 PAPER = [{"recipe": "paper", "loss": loss, "epochs": 12} for loss in ("chps", "hps", "hbl", "ce")]
 PAPER += [{"recipe": "paper", "seed": seed, "epochs": 10 * seed} for seed in (1, 2, 3)]
 EVERY_RECIPE = [{"recipe": name, "epochs": 8} for name in ("quick", "strong", "ensemble", "mixed", "paper")]
+EVERY_RECIPE.append(LONG_EPOCHS | {"epochs": 8})
 
 
 def experiment(given, **more):
@@ -57,7 +61,7 @@ def test_runs_side_by_side_get_the_weights_of_eager_runs_alone(device, grid):
     runs = [experiment(given, device=device) for given in grid]
     assert side_by_side(runs, most=3) == (
         3,
-        sum(len(run.plan.drawn) * run.plan.recipe.total_epochs for run in runs),
+        sum(len(run.plan.drawn) * run.plan.recipe.passes for run in runs),
     )
     for given in grid:
         ahead = finish(experiment(given, device=device), trained_again := [])
@@ -67,14 +71,20 @@ def test_runs_side_by_side_get_the_weights_of_eager_runs_alone(device, grid):
         assert (alone["trained"], alone["notes"]) == ("eager", ahead["notes"])
 
 
-def test_runs_divide_the_wall_time_by_their_work(monkeypatch):
+def test_a_long_epoch_is_queued_in_turns_of_32_steps():
+    assert list(experiment(LONG_EPOCHS, device="cpu").learner.ahead()) == [32 * 4, 8 * 4] * 2
+
+
+# At 15 per class an epoch takes two turns, so a round has 10 images of one run and 75 of the other.
+@pytest.mark.parametrize(("larger", "expected"), [(3, [0.25, 0.75]), (15, [10 / 85, 75 / 85])])
+def test_runs_divide_the_wall_time_by_their_work(monkeypatch, larger, expected):
     streams, shares = Streams(torch.device("cpu"), 2), []
-    for shots in (1, 3):
-        given = {"shots": shots, "epochs": 2, "loss": "ce", "device": "cpu"}
+    for shots in (1, larger):
+        given = {"shots": shots, "epochs": 2, "batch_size": 4, "loss": "ce", "device": "cpu"}
         learner = hproto.Experiment(hproto.Settings.parse(given)).learner
         monkeypatch.setattr(learner, "ahead", lambda share: shares.append(share))
         streams.start(learner)
-    assert [1 / share() for share in shares] == pytest.approx([0.25, 0.75])
+    assert [1 / share() for share in shares] == pytest.approx(expected)
 
 
 def test_the_runs_seconds_add_up_to_no_more_than_the_wall_time(monkeypatch):
@@ -121,7 +131,7 @@ class MadeUpCard:
     def empty_cache(self):
         self.calls.append("empty_cache")
 
-    def run(self, epochs, used):
+    def run(self, epochs, used, steps=1):
         def ahead(share):
             self.taken += 1
             own = self.current
@@ -134,7 +144,20 @@ class MadeUpCard:
             self.taken -= 1
             self.calls.append("graphs gone")
 
-        return SimpleNamespace(device=torch.device("cuda"), learner=SimpleNamespace(ahead=ahead))
+        plan = SimpleNamespace(drawn=range(4 * steps), recipe=SimpleNamespace(batch_size=4))
+        return SimpleNamespace(device=torch.device("cuda"), learner=SimpleNamespace(ahead=ahead, plan=plan))
+
+
+@pytest.mark.parametrize(("steps", "turns_in_an_epoch"), [(32, 1), (33, 2), (94, 3)])
+def test_no_run_joins_until_the_last_has_trained_some_whole_epochs(steps, turns_in_an_epoch, monkeypatch):
+    card = MadeUpCard(80)
+    monkeypatch.setattr(module, "torch", SimpleNamespace(cuda=card))
+    streams = Streams(torch.device("cuda"), 2)
+    streams.start(card.run(100, [], steps).learner)
+    for _ in range(EPOCHS_TO_SETTLE * turns_in_an_epoch):
+        assert not streams.has_room()
+        streams.turn()
+    assert streams.has_room()
 
 
 @pytest.mark.parametrize(("gigabytes", "widest"), [(80, 8), (11, 3), (2, 1)])

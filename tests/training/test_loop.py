@@ -39,7 +39,7 @@ def make_trainer(optimizer, device="cpu", count=21, **options):
 
 
 def epochs(trainer, checkpoint=None):
-    return filter(None, trainer.turns(lambda outputs, labels: {}, checkpoint))
+    return (one for one in trainer.turns(lambda outputs, labels: {}, checkpoint) if isinstance(one, dict))
 
 
 def finish(trainer, checkpoint=None):

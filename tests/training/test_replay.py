@@ -77,7 +77,7 @@ def trained(given, replayed, notes=None):
     if replayed:
         trainer.replayer = Replayer(trainer.step, notes.append, trainer.outside_state)
     with learner.plan.running():
-        history = list(filter(None, trainer.turns(lambda *_: {})))
+        history = [one for one in trainer.turns(lambda *_: {}) if isinstance(one, dict)]
     return history, learner.model.state_dict()
 
 
