@@ -36,6 +36,7 @@ from hproto.studies import (
     CROSS_ENTROPY,
     FRAME,
     MIXED,
+    MIXED_ENSEMBLE,
     PROPOSAL,
     ROWS,
     STRONG,
@@ -73,13 +74,13 @@ faithful, quick = studies["table1-paper"].at(10), studies["table1"].at(10)
 
 # %% tags=["remove-cell"]
 gaps = {label(one): faithful.mean(one, 10) - printed("cifar100", one)[10] for one in ROWS}
-seeds = {label(one): len(faithful.runs(one)) for one in ROWS}
-assert seeds == {name: 2 if "HBL" in name else 5 for name in seeds}
-widest = max(abs(gap) for name, gap in gaps.items() if "HBL" not in name)
+assert {len(faithful.runs(one)) for one in ROWS} == {5}
+short = {name: gap for name, gap in gaps.items() if abs(gap) >= 0.4}
+assert len(gaps) == 13 and set(short) == {"HBL, weak", "HBL, uniform"} and max(short.values()) < -1
+widest = max(abs(gap) for name, gap in gaps.items() if name not in short)
 lead = faithful.difference(PROPOSAL, CROSS_ENTROPY)
 their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTROPY)[10]
-assert widest < 0.4 and lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
-assert all(abs(gap) > widest for name, gap in gaps.items() if "HBL" in name) and gaps["HBL, full"] > 0
+assert lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 best_hbl = max((one for one in ROWS if one["loss"] == "hbl"), key=lambda one: faithful.mean(one, 10))
 assert abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
@@ -100,9 +101,9 @@ quote(
 # The method also makes slightly milder mistakes than cross-entropy. When it is wrong, its answer is closer in
 # the tree to the right class.
 #
-# The paper tests thirteen setups, which differ in their loss or their prototypes. We reran them all. In ten
-# setups, our accuracy is within {glue:text}`widest:.1f` points of the paper's. The other three setups
-# are further off: one is higher than in the paper, and two are lower. All three use HBL, a rival method.
+# The paper tests thirteen setups, which differ in their loss or their prototypes. We reran them all. In
+# eleven setups, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In the other two, ours
+# is lower. Both of those use HBL, a rival method that has three setups in all.
 
 # %% tags=["remove-input"]
 figure, axes = plt.subplots(figsize=(5, 4.6))
@@ -127,7 +128,7 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Each mark is one setup. A mark on the line means that we got the paper's accuracy. We averaged five runs of
-# each setup, or two with HBL.
+# each setup.
 # <!-- alt: Our accuracy against the paper's, from 11% to 17%. All marks lie near the diagonal, except two
 # setups with HBL, which lie below it. -->
 
@@ -136,7 +137,7 @@ plt.show()
 #
 # ## How far it can be pushed
 #
-# **With the same ten photos per class, we can double the paper's accuracy.** We made two changes:
+# **With the same ten photos per class, we can more than double the paper's accuracy.** We made two changes:
 #
 # - We use better networks, and train them better. A network and its training together are a *recipe*.
 # - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They also follow the
@@ -149,6 +150,7 @@ RECIPES = {
     "strong": "the small network, widened",
     "ensemble": "four networks, averaged",
     "mixed": "one wide network, on blended images",
+    "mixed-ensemble": "three networks like that, averaged",
 }
 minutes, known = training_minutes(), faithful
 for name in ("table1", "baselines", "record", "controls", "mixed"):
@@ -171,12 +173,13 @@ Table(
     "Our accuracy (%) on CIFAR-100, and the time to train",
     ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
     [lines],
-    "Each accuracy is a mean of five runs. Times are rough, and for one CPU core. A dash means not run.",
+    f"Each accuracy is a mean of five runs, or of {len(known.runs(FRAME | MIXED_ENSEMBLE))} in the last row. "
+    "Times are rough, and for one CPU core. A dash means not run.",
 )
 
 # %% tags=["remove-cell"]
-for best in ({"recipe": "ensemble"}, MIXED):
-    assert 2 < known.mean(FRAME | best, 10) / faithful.mean(PROPOSAL, 10) < 2.25
+for best in ({"recipe": "ensemble"}, MIXED, MIXED_ENSEMBLE):
+    assert known.mean(FRAME | best, 10) > 2 * faithful.mean(PROPOSAL, 10)
 assert known.difference(FRAME | STRONG, PROPOSAL | STRONG, "uniform_loss").clear_sign == -1
 plain_strong, plain = known.mean(CROSS_ENTROPY | STRONG, 10), faithful.mean(CROSS_ENTROPY, 10)
 assert plain_strong > 2 * plain and plain_strong - plain > 3 * lead.mean
@@ -185,9 +188,8 @@ assert abs(birds.difference(PROPOSAL | AS_ON_CUB, CROSS_ENTROPY | AS_ON_CUB).mea
     run["seed"] for run in birds.rows
 } == {0}
 assert printed("cub200", PROPOSAL)[10] > printed("cub200", CROSS_ENTROPY)[10]
-assert max(gaps["HBL, weak"], gaps["HBL, uniform"]) < -1
 table1 = studies["table1-paper"]
-assert len(faithful.rows) > 0.8 * table1.done
+assert table1.done - len(faithful.rows) < (len(table1.planned) - len(faithful.rows)) / 2
 assert {run.shots for run in table1.planned} == {10, 15, 20, 25, 30}
 assert quick.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0 and not studies["table2-paper"].rows
 lead_strong = known.difference(PROPOSAL | STRONG, CROSS_ENTROPY | STRONG).mean

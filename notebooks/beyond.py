@@ -15,10 +15,11 @@
 # %% [markdown]
 # # Beyond the paper
 #
-# **From 10 images per class, with no pretraining, one network gets {glue:text}`mixed:.1f`% of CIFAR-100's
-# test images right.** That is more than twice the paper's {glue:text}`theirs:.1f`%. We call a network with
-# its training a *recipe*, and this one `mixed`. It trains in {glue:text}`minutes:.0f` minutes, on one
-# CPU core that has bfloat16.
+# **From 10 images per class, with no pretraining, three networks together get more than 40% of CIFAR-100's
+# test images right.** They average {glue:text}`together:.1f`% over {glue:text}`seeds` seeds, against the
+# paper's {glue:text}`theirs:.1f`%. One network alone gets {glue:text}`mixed:.1f`%. We call a network with its
+# training a *recipe*, and that one `mixed`. It trains in {glue:text}`minutes:.0f` minutes, on one CPU core
+# that has bfloat16.
 #
 # **Most of the gain over the paper comes from the network and its training.** Under `mixed`, ordinary
 # cross-entropy already gets {glue:text}`mixed_plain:.1f`%. The pruned loss adds {glue:text}`from_loss:.1f`
@@ -49,6 +50,7 @@ from hproto.studies import (
     MEASURES,
     MIXED,
     MIXED_CROSS_ENTROPY,
+    MIXED_ENSEMBLE,
     NO_TREE,
     PLANKTON_FRAME,
     PROPOSAL,
@@ -93,6 +95,7 @@ RECIPES = {
     "strong": "wider, with untrained first layers",
     "ensemble": "four networks like that, averaged",
     "mixed": "one wide network, on blended images",
+    "mixed-ensemble": "three networks like that, averaged",
 }
 COLUMNS = {"Frame at 10": (FRAME, 10), "HXE at 10": (HXE, 10), "Frame at 30": (FRAME, 30)}
 
@@ -108,7 +111,11 @@ lines = [
     ]
     for recipe, words in RECIPES.items()
 ]
-note = "Means of five seeds, or of three for strong and ensemble at 30. A dash: not run."
+seeds = len(mixed.runs(FRAME | MIXED_ENSEMBLE))
+note = (
+    f"Means of five seeds, of {seeds} for mixed-ensemble, and of three for strong and ensemble at 30. "
+    "A dash: not run."
+)
 Table("Accuracy (%) on CIFAR-100, by images per class", ["Recipe", *COLUMNS], [lines], note)
 
 # %% tags=["remove-cell"]
@@ -116,11 +123,12 @@ ten = {recipe: known.mean(FRAME | {"recipe": recipe}, 10) for recipe in RECIPES}
 theirs = printed("cifar100", PROPOSAL)[10]
 assert record.done == len(record.planned) and len(mixed.at(10).runs(FRAME | MIXED)) == 5
 assert all(ten[best] > BEST_PUBLISHED and 2 < ten[best] / theirs < 2.25 for best in ("ensemble", "mixed"))
-assert not mixed.has(FRAME | {"recipe": "mixed-ensemble"}) and ten["mixed"] >= 37
+assert ten["mixed"] >= 37 and ten["mixed-ensemble"] > 40 and seeds < 5 and not mixed.at(30).rows
+quote(together=ten["mixed-ensemble"], seeds=seeds)
 mixed_leads = [known.at(10).difference(FRAME | MIXED, FRAME | one) for one in (STRONG, ENSEMBLE)]
 assert [lead.clear_sign for lead in mixed_leads] == [1, 0]
 minutes = training_minutes()
-assert minutes["mixed"] > 2 * minutes["ensemble"]
+assert 2 * minutes["ensemble"] < minutes["mixed"] < minutes["paper"] < minutes["mixed-ensemble"]
 quote(mixed=ten["mixed"], theirs=theirs, published=BEST_PUBLISHED, minutes=minutes["mixed"])
 
 # %% tags=["remove-input"]
@@ -129,14 +137,14 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # Accuracy at 10 images per class, against [training time](../book/manual/performance.md#recipes). Each mark
-# is a mean of five seeds. The dashed lines are others' figures.
-# <!-- alt: Accuracy rises from quick to strong to the ensemble and mixed. Each takes less time than the
-# paper's recipe. -->
+# is a mean over seeds. The dashed lines are others' figures.
+# <!-- alt: Accuracy rises from quick to strong to the ensemble and mixed, and is highest for mixed-ensemble.
+# Only that one takes longer than the paper's recipe. -->
 
 # %% [markdown]
 # **`mixed` beats `strong`, as we predicted, but only ties with the faster `ensemble`.** We also predicted at
-# least 37%, which it reaches. The recipe `mixed-ensemble` averages three such networks. We have not run it
-# yet.
+# least 37% for `mixed`, which it reaches. For `mixed-ensemble` we predicted at least 40% over five seeds. The
+# seeds that we have run average more than that. Our prediction for `mixed` at 30 per class is untested.
 #
 # **We pass the best published figure that we found, but claim no record.** ChimeraMix {cite:p}`reinders2022`
 # gets {glue:text}`published:.1f`% at 10 per class, as a leaderboard quotes it. Its test set, ciFAIR-100, may
@@ -145,8 +153,8 @@ plt.show()
 # ## Where the gain comes from
 #
 # **The network gives most.** The table starts from cross-entropy under `quick`, and makes one change at a
-# time. The last two lines both start from `strong`. *Hierarchical cost* is the mean distance in the tree from
-# an answer to the truth, counted in edges.
+# time. `ensemble` and `mixed` both start from `strong`. *Hierarchical cost* is the mean distance in the tree
+# from an answer to the truth, counted in edges.
 
 # %% tags=["remove-input"]
 METRICS = {"Accuracy (points)": "accuracy", "Hierarchical cost (edges)": "hierarchical_cost"}
@@ -155,16 +163,17 @@ steps = {
     "Pruning the loss": (PROPOSAL | QUICK, row("cHPS 0", "full") | QUICK),
     "Frame prototypes, in 99 dimensions": (FRAME | QUICK, PROPOSAL | QUICK),
     "The network of strong": (FRAME | STRONG, FRAME | QUICK),
-    "Averaging four networks": (FRAME | ENSEMBLE, FRAME | STRONG),
+    "Averaging four networks, in ensemble": (FRAME | ENSEMBLE, FRAME | STRONG),
     "Or the recipe mixed": (FRAME | MIXED, FRAME | STRONG),
+    "Averaging three mixed networks": (FRAME | MIXED_ENSEMBLE, FRAME | MIXED),
 }
 gains = differences(known.at(10), steps, METRICS)
 note = "Two seeds under quick are float32, and all the other runs bfloat16."
 comparison_table("What each step adds, at 10 per class", gains, note)
 
 # %% tags=["remove-cell"]
-*others, network, averaging, mixing = (one.mean for one in gains["Accuracy (points)"].values())
-assert network > max(*others, averaging, mixing) and mixing > 0
+*others, network, averaging, mixing, together = (one.mean for one in gains["Accuracy (points)"].values())
+assert network > max(*others, averaging, mixing, together) and mixing > 0
 trials = pd.read_csv(RESULTS / "tuning" / "trials.csv")
 tried = trials.pivot(index="changes", columns="loss", values="accuracy")
 start, with_stems = tuning.mean(FRAME, 10), tried.loc["stem=both, widths=(80,96,192)", "chps"]

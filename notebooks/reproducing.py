@@ -99,8 +99,8 @@ Table(
     "Estimated time to train",
     ["", "Runs", "Images (millions)", "On one GPU", "On one CPU core"],
     [lines],
-    "Each time is the images over a measured speed. The GPU is an H100 for one run, and an H200 for the "
-    "tables. The CPU has bfloat16, and its time for Table 2 is scaled up by the network's arithmetic.",
+    "Each time is the images over a measured speed. The GPU is an H200. The CPU has bfloat16, and its time "
+    "for Table 2 is scaled up by the network's arithmetic.",
 )
 
 # %% tags=["remove-cell"]
@@ -108,21 +108,22 @@ Table(
 on_cpu = pd.read_csv(RESULTS / "table1-paper" / "cpu_repeats.csv", index_col="run_id")["accuracy"]
 apart = (on_cpu - pd.DataFrame(faithful.rows).set_index("run_id")["accuracy"]).dropna()
 assert len(apart) == len(on_cpu) and apart.abs().max() < 1 and not studies["table2-paper"].rows
-cells = [cell_mean(faithful.at(10).runs(one), "accuracy") for one in ROWS if one["loss"] != "hbl"]
+cells = [cell_mean(faithful.at(10).runs(one), "accuracy") for one in ROWS]
 quote(first=first["accuracy"], cpu_repeats=len(apart), apart=apart.abs().max())
 quote(margin=max(cell.interval[1] - cell.mean for cell in cells), table2=printed("cub200", PROPOSAL)[10])
 
 # %% [markdown]
-# The GPU's speeds are those of [a trial](#the-runs-on-a-gpu) of the same way of training. hproto's own
-# version of it has not yet run on a GPU.
+# The GPU's speed for Table 1 is that of a sweep at 10 images per class, and
+# [larger sizes may be slower](../book/manual/performance.md#speed-on-an-h200). Its speed for Table 2 is that
+# of [a trial script](#the-runs-on-a-gpu).
 #
 # **What to expect**
 #
 # - **One run:** {glue:text}`first:.1f`%, give or take a point. We trained {glue:text}`cpu_repeats` runs on
 #   both a GPU and a CPU, and their accuracies differ by up to {glue:text}`apart:.2f`.
 # - **Table 1:** [the cells that we have run](results.py#table-1-ours-against-the-papers), give or take
-#   {glue:text}`margin:.1f` points for a mean of five seeds. That is our widest 95% interval at 10 per class,
-#   leaving out HBL. For the other cells we have too few seeds to give a tolerance.
+#   {glue:text}`margin:.1f` points for a mean of five seeds. That is our widest 95% interval at 10 per class.
+#   For the other cells we have too few seeds to give a tolerance.
 # - **Table 2:** we have not run it. The paper reports {glue:text}`table2:.1f`% for its method at 10 per
 #   class.
 #
@@ -134,7 +135,7 @@ quote(margin=max(cell.interval[1] - cell.mean for cell in cells), table2=printed
 # `make install` takes the version of every package from `requirements.lock`, with which this book is built.
 
 # %% tags=["remove-input"]
-runs["core_hours"] = runs["seconds"] * runs["threads"] / 3600
+runs["core_hours"] = (runs["seconds"] * runs["threads"] / 3600).where(runs["device"] == "cpu")
 hours = runs.groupby("study")["core_hours"].sum(min_count=1).dropna()
 lines = [
     [
@@ -145,7 +146,7 @@ lines = [
     for name, study in studies.items()
 ]
 on_gpu, runs = runs.query("device == 'cuda'"), runs.query("device != 'cuda'")
-assert set(runs["device"]) == {"cpu"} and runs["seconds"].notna().all() and on_gpu["seconds"].isna().all()
+assert set(runs["device"]) == {"cpu"} and runs["seconds"].notna().all()
 Table(
     "The studies",
     ["Study", "Runs done", "Core-hours"],
@@ -161,21 +162,22 @@ Table(
 #
 # ## The runs on a GPU
 #
-# **The {glue:text}`on_gpu` runs of `table1-paper` and `cub2010` were trained on NVIDIA H200s, by a trial
-# script.** It gave `hproto.Experiment` a loop that replays each step as a CUDA graph, and it trained several
-# runs side by side. They did not go through the notebook. All are in bfloat16, with deterministic cuDNN and
-# torch {glue:text}`gpu_torch`. No finished run was left out.
+# **The {glue:text}`on_gpu` runs of `table1-paper` and `cub2010` were trained on NVIDIA H200s.** All are in
+# bfloat16, with deterministic cuDNN and torch {glue:text}`gpu_torch`. No finished run was left out.
 #
-# The trial's loop gave the same weights as hproto's plain loop, bit for bit. We compared them after six
-# epochs with each of the four losses, and after one whole run. Four runs that we repeated on a second H200
-# also gave the same weights again.
+# | Runs | Trained by | Their `seconds` |
+# |---|---|---|
+# | {glue:text}`swept` | `hproto sweep`, with the notebook | Each run's share of the card |
+# | {glue:text}`by_trial` | A trial script around `hproto.Experiment`, with no notebook | Empty |
 #
-# These rows have no `seconds`, since the trial did not record each run's share of the card. Three more tables
-# stand beside those of `table1-paper`:
+# The trial also replayed each step as a CUDA graph, for several runs side by side. We repeated two of its
+# runs with `hproto sweep`, and got the same weights, bit for bit.
+#
+# Three more tables stand beside those of `table1-paper`:
 #
 # | File | What it has |
 # |---|---|
-# | `speeds.csv` | The trial's timings, each taken once. *Whole runs* include set-up and evaluation |
+# | `speeds.csv` | The GPU's timings. *Whole runs* include set-up and evaluation |
 # | `curves.csv` | Each epoch's training loss and accuracy, from the records of two runs |
 # | `cpu_repeats.csv` | The runs that the notebook also trained on a CPU |
 
@@ -183,7 +185,9 @@ Table(
 assert set(on_gpu["study"]) == {"table1-paper", "cub2010"} and not set(on_gpu["study"]) & set(runs["study"])
 assert set(on_gpu["hardware"]) == {"NVIDIA H200"} and set(on_gpu["precision"]) == {"bfloat16"}
 (gpu_torch,) = set(on_gpu["torch"])
-quote(on_gpu=len(on_gpu), gpu_torch=gpu_torch)
+swept = on_gpu["seconds"].notna()
+assert swept.equals(~on_gpu["hproto"].str.startswith("0.3."))
+quote(on_gpu=len(on_gpu), gpu_torch=gpu_torch, swept=int(swept.sum()), by_trial=int((~swept).sum()))
 
 # %% [markdown]
 # ## Which other rows bypassed the notebook

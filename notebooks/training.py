@@ -261,33 +261,37 @@ plt.show()
 #    own.
 
 # %% tags=["hide-input"]
-speeds = pd.read_csv(RESULTS / "table1-paper" / "speeds.csv").query("hardware == 'NVIDIA H100'")
+speeds = pd.read_csv(RESULTS / "table1-paper" / "speeds.csv").query("not way.str.startswith('whole')")
 ways = [f"{way}, {runs:.0f} runs" if runs > 1 else way for way, runs in speeds[["way", "runs"]].to_numpy()]
 _, axes = plt.subplots(figsize=(6, 2.8))
 axes.bar_label(axes.barh(ways, speeds["images_per_second"]), fmt="{:,.0f}", padding=3)
-axes.set(xlabel="images a second, over all runs", xlim=(0, 40_000))
+axes.set(xlabel="images a second, over all runs", xlim=(0, 43_000))
 axes.invert_yaxis()
 axes.grid(False, axis="y")
 plt.show()
 
 # %% [markdown] tags=["caption"]
-# The `paper` recipe on one NVIDIA H100. Each bar is one timing, and the replayed ones are from a trial
-# script.
-# <!-- alt: Six bars. The usual loop trains 2,779 images a second, and 3,219 with the images on the card.
-# Replaying gives 15,196 for one run, rising to 33,974 for eight. -->
+# The `paper` recipe on one NVIDIA H200, with 1,000 training images. Each bar is the median of three timings.
+# <!-- alt: Six bars. The usual loop trains 4,038 images a second, and 4,440 with the images on the card.
+# Replaying gives 15,508 for one run, rising to 36,912 for eight. -->
+
+# %% tags=["remove-cell"]
+usual, on_the_card, replayed, *_, eight = speeds["images_per_second"]
+assert on_the_card < 1.2 * usual and 3 < replayed / on_the_card < 4 and eight > 2 * replayed
+assert set(speeds["hardware"]) == {"NVIDIA H200"} and round(1000 * 32 / on_the_card) == 7
 
 # %% [markdown]
-# Moving the images gains little, because launching is the bottleneck. Replaying makes one run nearly five
-# times as fast, and eight runs side by side double that again. The weights came out the same as without a
-# graph, bit for bit.
+# Moving the images gains little, because launching is the bottleneck. Replaying makes one run over three
+# times as fast, and eight runs side by side more than double that again. The weights come out the same as
+# without a graph, bit for bit.
 #
 # A graph has a price: it replays kernels, and never your Python. A plain number, such as the learning rate,
 # is frozen into it, so a new rate needs a new graph. The batch must keep its shape, and no `if` may depend on
 # a tensor's value. The pruned loss fits, because it masks the pruned classes and never removes them.
 #
 # hproto's step is in `hproto/training/step.py`. On CUDA it is replayed by default, and `hproto sweep` trains
-# runs side by side. That code follows the trial's, but has not yet run on a GPU itself. The [performance
-# page](../book/manual/performance.md) says how to check it on yours.
+# runs side by side. The [performance page](../book/manual/performance.md#on-a-gpu) says how to check both on
+# your GPU.
 #
 # ### Keep the loss in float32
 #
@@ -512,7 +516,7 @@ class Operations(TorchDispatchMode):
 # **Solution.** The number of operations does not depend on the batch, and the arithmetic grows with it. So
 # two images are enough to count both. At 32 images, launching takes several times as long as the arithmetic.
 # The two supposed speeds are rough, and we left out the update and the augmentation. Still, the prediction is
-# of the right order: the H100's 3,219 images a second are 10 ms a step.
+# of the right order: without a graph, the H200 above takes 7 ms a step.
 
 # %% tags=["solution"]
 model = Classifier(paper_recipe(loss="ce", side=32), 100)

@@ -31,6 +31,7 @@ RECIPES = {
     "strong": "strong",
     "ensemble": "ensemble",
     "mixed": "mixed",
+    "mixed-ensemble": "mixed-ensemble",
     "paper": "the paper's\nrecipe",
 }
 MARKS: dict[str, tuple[Choice, dict[str, Any]]] = {
@@ -63,16 +64,16 @@ def against_time(studies: Mapping[str, Study]) -> Figure:
                 means.append(runs.mean(one, SHOTS))
                 (marks[name],) = axes.plot(x, means[-1], linestyle="", **style)
         axes.annotate(title, (x, max(means)), (0, 9), textcoords="offset points", ha="center")
-    axes.set(xscale="log", xlim=(0.5, 200), xlabel="minutes of training on one CPU core")
+    axes.set(xscale="log", xlim=(0.5, 300), xlabel="minutes of training on one CPU core")
     axes.set_xticks([1, 10, 100], ["1", "10", "100"])
     axes.set_ylabel(f"test {METRICS['accuracy'].label}")
     papers_best = max(printed("cifar100", one)[SHOTS] for one in ROWS)
     for name, level, x in (
         ("the paper's best", papers_best, 0.55),
-        ("ChimeraMix", BEST_PUBLISHED, 40),
+        ("ChimeraMix", BEST_PUBLISHED, 50),
     ):
         axes.axhline(level, color="0.5", linestyle="--", linewidth=1)
         axes.text(x, level + 0.4, f"{name}: {level:.1f}%", color="0.3")
-    axes.set_ylim(10, 42)
+    axes.set_ylim(10, 45)
     figure.legend(marks.values(), marks.keys(), loc="outside lower center", ncols=2, frameon=False)
     return figure

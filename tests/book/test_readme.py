@@ -30,10 +30,13 @@ def test_the_comparison_with_the_paper_is_that_of_the_stored_runs():
     ours = runs.query("shots == 10").pivot(index="seed", columns="row", values="accuracy")
     printed = named(pd.read_csv(files("hproto") / "facts" / "paper_results.csv", dtype={"gamma": str}))
     theirs = printed.query("dataset == 'cifar100' and shots == 10").set_index("row")["mean"]
-    gaps, whole = ours.mean() - theirs, ours.count() == 5
-    assert whole.sum() == 10 and f"within {gaps[whole].abs().max():.1f} points" in SECTION
+    gaps = ours.mean() - theirs
+    assert list(ours.count()) == [5] * 13 and f"within {gaps.abs().nsmallest(11).max():.1f} points" in SECTION
     assert f"gets {ours[METHOD].mean():.2f}%" in SECTION and f"reports {theirs[METHOD]:.2f}%" in SECTION
-    assert f"two seeds get {-gaps['hbl weak']:.1f} points less" in SECTION and ours["hbl weak"].count() == 2
+    assert (
+        f"get {-gaps['hbl weak']:.1f} points less than it reports, and {-gaps['hbl uniform']:.1f} less"
+        in SECTION
+    )
     pairs = [(METHOD, "ce"), (METHOD, UNIFORM), (METHOD, "chps 0 full"), ("chps 0 weak", "chps 0 full")]
     expected = []
     for first, second in pairs:
@@ -48,14 +51,14 @@ def test_the_comparison_with_the_paper_is_that_of_the_stored_runs():
 def test_the_recipes_accuracies_and_times_are_the_stored_ones():
     minutes = pd.read_csv(RESULTS / "record" / "times.csv", index_col="recipe")["seconds"] / 60
     studies = {"paper": "table1-paper", "quick": "baselines", "strong": "record", "ensemble": "record"}
-    studies["mixed"] = "mixed"
+    studies |= {"mixed": "mixed", "mixed-ensemble": "mixed"}
     expected = []
     for recipe, study in studies.items():
         cells = stored_runs(study).query("shots == 10").groupby(["recipe", "row"])["accuracy"]
         seeds = cells.get_group((recipe, METHOD if recipe == "paper" else "chps 1/K frame"))
-        assert len(seeds) == 5
+        assert len(seeds) == 5 or f"in {len(seeds)} seeds | `frame` | {seeds.mean():.1f}%" in SECTION
         expected.append((recipe, f"{seeds.mean():.1f}", f"{minutes[recipe]:.0f}"))
-    assert re.findall(r"^\| `(\w+)`.* ([\d.]+)% \| (\d+)", SECTION, re.MULTILINE) == expected
+    assert re.findall(r"^\| `([\w-]+)`.* ([\d.]+)% \| (\d+)", SECTION, re.MULTILINE) == expected
 
 
 def test_the_accuracies_of_mixed_without_the_tree_are_the_stored_ones():
