@@ -101,9 +101,11 @@ quote(
 # The method also makes slightly milder mistakes than cross-entropy. When it is wrong, its answer is closer in
 # the tree to the right class.
 #
-# The paper tests thirteen setups, which differ in their loss or their prototypes. We reran them all. In
-# eleven setups, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In the other two, ours
-# is lower. Both of those use HBL, a rival method that has three setups in all.
+# The paper tests thirteen setups, which differ in their loss or their prototypes. Three of them use a rival
+# method, called HBL.
+#
+# We reran every setup. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
+# the other two, ours is lower. Both of those use HBL.
 
 # %% tags=["remove-input"]
 figure, axes = plt.subplots(figsize=(5, 4.6))
