@@ -82,7 +82,7 @@ lead = faithful.difference(PROPOSAL, CROSS_ENTROPY)
 their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTROPY)[10]
 assert lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 best_hbl = max((one for one in ROWS if one["loss"] == "hbl"), key=lambda one: faithful.mean(one, 10))
-assert abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
+assert label(best_hbl) not in short and abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
 assert severity.clear_sign == -1
 assert -severity.mean < 0.1 * faithful.mean(CROSS_ENTROPY, 10, "mistake_severity")
@@ -119,7 +119,7 @@ for title, is_hbl, style in (
     axes.scatter(*zip(*chosen, strict=True), label=title, zorder=3, **style)
 pointer = {"textcoords": "offset points", "ha": "right", "arrowprops": {"arrowstyle": "-", "color": "0.3"}}
 for one, title, offset in (
-    (best_hbl, "our best with HBL", (-25, 6)),
+    (best_hbl, "HBL's third setup", (-25, 6)),
     (PROPOSAL, "the method", (-45, -8)),
     (CROSS_ENTROPY, "cross-entropy", (-35, -3)),
 ):
@@ -135,7 +135,7 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
-# Our best setup with HBL is about as accurate as the paper's method.
+# HBL's third setup does match the paper. It is about as accurate as the paper's method.
 #
 # ## How far it can be pushed
 #
@@ -175,8 +175,8 @@ Table(
     "Our accuracy (%) on CIFAR-100, and the time to train",
     ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
     [lines],
-    f"Each accuracy is a mean of five runs, or of {len(known.runs(FRAME | MIXED_ENSEMBLE))} in the last row. "
-    "Times are rough, and for one CPU core. A dash means not run.",
+    f"We ran each experiment 5 times, and mixed-ensemble {len(known.runs(FRAME | MIXED_ENSEMBLE))} times. "
+    "The table gives the means. Times are rough, and for one CPU core. A dash means not run.",
 )
 
 # %% tags=["remove-cell"]
