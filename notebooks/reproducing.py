@@ -15,8 +15,9 @@
 # %% [markdown]
 # # Reproducing
 #
-# **One command reruns the paper's Table 1.** We estimate {glue:text}`table1_hours:.0f` hours for it on one
-# H200 GPU. A single run of the paper's method takes about {glue:text}`run_minutes:.0f` minutes on a CPU core.
+# **One command reruns the paper's Table 1.** We estimate {glue:text}`fewest_hours:.0f` to
+# {glue:text}`most_hours:.0f` hours for it on one H200 GPU. A single run of the paper's method takes about
+# {glue:text}`run_minutes:.0f` minutes on a CPU core.
 #
 # ## Rerun the paper
 #
@@ -93,7 +94,8 @@ for name, (planned, classes, side, on_a_card) in jobs.items():
     core_seconds = images / on_a_core * operations_an_image(side) / operations_an_image(32)
     millions = f"{images / 1e6:.3g}"
     lines.append([name, str(len(planned)), millions, duration(images / on_a_card), duration(core_seconds)])
-quote(table1_hours=images_to_train(faithful.planned, 100, 32) / slowest["whole runs"] / 3600)
+table1_hours = images_to_train(faithful.planned, 100, 32) / speeds.get_group("whole runs") / 3600
+quote(fewest_hours=table1_hours.min(), most_hours=table1_hours.max())
 quote(run_minutes=training_minutes()["paper"])
 Table(
     "Estimated time to train",
@@ -113,9 +115,9 @@ quote(first=first["accuracy"], cpu_repeats=len(apart), apart=apart.abs().max())
 quote(margin=max(cell.interval[1] - cell.mean for cell in cells), table2=printed("cub200", PROPOSAL)[10])
 
 # %% [markdown]
-# The GPU's speed for Table 1 is that of a sweep at 10 images per class, and
-# [larger sizes may be slower](../book/manual/performance.md#speed-on-an-h200). Its speed for Table 2 is that
-# of [a trial script](#the-runs-on-a-gpu).
+# For Table 1, the table takes the slower of [two sweeps that we
+# timed](../book/manual/performance.md#speed-on-an-h200). For Table 2, it takes the speed of [a trial
+# script](#the-runs-on-a-gpu).
 #
 # **What to expect**
 #

@@ -70,8 +70,8 @@ HXE: Choice = {"loss": "hxe"}
 NO_TREE = row("cHPS 1/K", "uniform", dim=99)
 STRONG: Choice = {"recipe": "strong"}
 MIXED: Choice = {"recipe": "mixed"}
-# Cross-entropy under mixed, at the rate that did best on validation images.
 MIXED_ENSEMBLE: Choice = {"recipe": "mixed-ensemble"}
+# Cross-entropy under mixed, at the rate that did best on validation images.
 MIXED_CROSS_ENTROPY = CROSS_ENTROPY | MIXED | {"learning_rate": 0.00025}
 # What the study long changes: four times the epochs of quick.
 LONGER: Choice = {"epochs": 160}

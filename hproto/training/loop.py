@@ -187,6 +187,8 @@ class Trainer:
                 the first epoch, and then as often as costs a fiftieth of the time.
             save_last: Also write it after the last epoch.
             share: Where runs take turns, the work of all of them over this one's. It divides the wall time.
+                Such a run may draw only from PyTorch's generator on the CPU, since the other global ones
+                start afresh in each turn.
 
         Raises:
             FloatingPointError: If the loss stops being finite.
