@@ -82,7 +82,7 @@ lead = faithful.difference(PROPOSAL, CROSS_ENTROPY)
 their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTROPY)[10]
 assert lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 best_hbl = max((one for one in ROWS if one["loss"] == "hbl"), key=lambda one: faithful.mean(one, 10))
-assert label(best_hbl) not in short and abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
+assert abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
 assert severity.clear_sign == -1
 assert -severity.mean < 0.1 * faithful.mean(CROSS_ENTROPY, 10, "mistake_severity")
@@ -102,7 +102,7 @@ quote(
 # the tree to the right class.
 #
 # The paper tests thirteen setups, which differ in their loss or their prototypes. Three of them use a rival
-# method, called HBL.
+# method, called HBL. At its best, HBL is about as accurate as the paper's method.
 #
 # We reran every setup. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
 # the other two, ours is lower. Both of those use HBL.
@@ -119,7 +119,7 @@ for title, is_hbl, style in (
     axes.scatter(*zip(*chosen, strict=True), label=title, zorder=3, **style)
 pointer = {"textcoords": "offset points", "ha": "right", "arrowprops": {"arrowstyle": "-", "color": "0.3"}}
 for one, title, offset in (
-    (best_hbl, "HBL's third setup", (-25, 6)),
+    (best_hbl, "HBL at its best", (-25, 6)),
     (PROPOSAL, "the method", (-45, -8)),
     (CROSS_ENTROPY, "cross-entropy", (-35, -3)),
 ):
@@ -135,8 +135,6 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
-# HBL's third setup does match the paper. It is about as accurate as the paper's method.
-#
 # ## How far it can be pushed
 #
 # **With the same ten photos per class, we can more than double the paper's accuracy.** We made two changes:
