@@ -102,7 +102,7 @@ quote(
 # the tree to the right class.
 #
 # The paper tests thirteen setups, which differ in their loss or their prototypes. Three of them use a rival
-# method, called HBL. At its best, HBL is about as accurate as the paper's method.
+# method, called HBL. In our runs, the best of those three is about as accurate as the paper's method.
 #
 # We reran every setup. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
 # the other two, ours is lower. Both of those use HBL.
@@ -119,7 +119,7 @@ for title, is_hbl, style in (
     axes.scatter(*zip(*chosen, strict=True), label=title, zorder=3, **style)
 pointer = {"textcoords": "offset points", "ha": "right", "arrowprops": {"arrowstyle": "-", "color": "0.3"}}
 for one, title, offset in (
-    (best_hbl, "HBL at its best", (-25, 6)),
+    (best_hbl, "our best with HBL", (-25, 6)),
     (PROPOSAL, "the method", (-45, -8)),
     (CROSS_ENTROPY, "cross-entropy", (-35, -3)),
 ):
@@ -169,12 +169,13 @@ lines = [
     ]
     for recipe, words in RECIPES.items()
 ]
+last_runs = len(known.runs(FRAME | MIXED_ENSEMBLE))
 Table(
     "Our accuracy (%) on CIFAR-100, and the time to train",
     ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
     [lines],
-    f"We ran each experiment 5 times, and mixed-ensemble {len(known.runs(FRAME | MIXED_ENSEMBLE))} times. "
-    "The table gives the means. Times are rough, and for one CPU core. A dash means not run.",
+    f"Each accuracy is a mean of 5 runs. The exception is the last row, with {last_runs} runs. "
+    "Times are rough, and for one CPU core. A dash means not run.",
 )
 
 # %% tags=["remove-cell"]
