@@ -179,8 +179,9 @@ Table(
 )
 
 # %% tags=["remove-cell"]
-for best in ({"recipe": "ensemble"}, MIXED, MIXED_ENSEMBLE):
-    assert known.mean(FRAME | best, 10) > 2 * faithful.mean(PROPOSAL, 10)
+for best in ({"recipe": "ensemble"}, MIXED):
+    assert 2 < known.mean(FRAME | best, 10) / faithful.mean(PROPOSAL, 10) < 2.25
+assert 2.25 < known.mean(FRAME | MIXED_ENSEMBLE, 10) / faithful.mean(PROPOSAL, 10) < 2.5
 assert known.difference(FRAME | STRONG, PROPOSAL | STRONG, "uniform_loss").clear_sign == -1
 plain_strong, plain = known.mean(CROSS_ENTROPY | STRONG, 10), faithful.mean(CROSS_ENTROPY, 10)
 assert plain_strong > 2 * plain and plain_strong - plain > 3 * lead.mean

@@ -431,7 +431,7 @@ quote(left_to_pruning=left_to_pruning, too_cold=-too_cold.mean)
 # %% tags=["remove-cell"]
 hbl_shift = shift(table1, "HBL", "HPS", more=0.85, less=0)
 hbl_lead = faithful.difference(row("HBL", "full"), row("HBL", "weak"))
-assert hbl_shift.verdict == hbl_lead.verdict == "holds"
+assert hbl_shift.verdict == hbl_lead.verdict == "holds" and hbl_lead.count == 5
 quote(hbl_lead=hbl_lead.mean)
 
 # %% tags=["hide-input"]
