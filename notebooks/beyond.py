@@ -15,11 +15,12 @@
 # %% [markdown]
 # # Beyond the paper
 #
-# **From 10 images per class, with no pretraining, three networks together get more than 40% of CIFAR-100's
-# test images right.** They average {glue:text}`together:.1f`% over {glue:text}`seeds` seeds, against the
-# paper's {glue:text}`theirs:.1f`%. One network alone gets {glue:text}`mixed:.1f`%. We call a network with its
-# training a *recipe*, and that one `mixed`. It trains in {glue:text}`minutes:.0f` minutes, on one CPU core
-# that has bfloat16.
+# **From 10 images per class, with no pretraining, we average just over 40% on CIFAR-100.** Three networks
+# together get {glue:text}`together:.1f`%, as a mean of {glue:text}`seeds` seeds. The paper reports
+# {glue:text}`theirs:.1f`%.
+#
+# We call a network with its training a *recipe*. Our best recipe with one network is `mixed`, which gets
+# {glue:text}`mixed:.1f`%. It trains in {glue:text}`minutes:.0f` minutes, on one CPU core that has bfloat16.
 #
 # **Most of the gain over the paper comes from the network and its training.** Under `mixed`, ordinary
 # cross-entropy already gets {glue:text}`mixed_plain:.1f`%. The pruned loss adds {glue:text}`from_loss:.1f`
@@ -123,7 +124,7 @@ ten = {recipe: known.mean(FRAME | {"recipe": recipe}, 10) for recipe in RECIPES}
 theirs = printed("cifar100", PROPOSAL)[10]
 assert record.done == len(record.planned) and len(mixed.at(10).runs(FRAME | MIXED)) == 5
 assert all(ten[best] > BEST_PUBLISHED and 2 < ten[best] / theirs < 2.25 for best in ("ensemble", "mixed"))
-assert ten["mixed"] >= 37 and ten["mixed-ensemble"] > 40 and seeds < 5 and not mixed.at(30).rows
+assert ten["mixed"] >= 37 and 40 < ten["mixed-ensemble"] < 41 and seeds < 5 and not mixed.at(30).rows
 quote(together=ten["mixed-ensemble"], seeds=seeds)
 mixed_leads = [known.at(10).difference(FRAME | MIXED, FRAME | one) for one in (STRONG, ENSEMBLE)]
 assert [lead.clear_sign for lead in mixed_leads] == [1, 0]
