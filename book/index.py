@@ -44,6 +44,7 @@ from hproto.studies import (
     load_studies,
     printed,
     quote,
+    row,
     under,
 )
 from hproto.studies.plots import training_minutes
@@ -101,11 +102,13 @@ quote(
 # The method also makes slightly milder mistakes than cross-entropy. When it is wrong, its answer is closer in
 # the tree to the right class.
 #
-# The paper tests thirteen setups, which differ in their loss or their prototypes. Three of them use a rival
-# method, called HBL. In our runs, the best of those three is about as accurate as the paper's method.
+# The paper compares thirteen training setups. Its method is one of them, and cross-entropy is another. Three
+# more use a rival method, called HBL.
 #
-# We reran every setup. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
+# We reran all thirteen. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
 # the other two, ours is lower. Both of those use HBL.
+#
+# In our runs, the paper's method and the best HBL setup are about equally accurate.
 
 # %% tags=["remove-input"]
 figure, axes = plt.subplots(figsize=(5, 4.6))
@@ -135,6 +138,8 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
+# The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
+#
 # ## How far it can be pushed
 #
 # **With the same ten photos per class, we can more than double the paper's accuracy.** We made two changes:
@@ -175,7 +180,7 @@ Table(
     ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
     [lines],
     f"Each accuracy is a mean of 5 runs. The exception is the last row, with {last_runs} runs. "
-    "Times are rough, and for one CPU core. A dash means not run.",
+    "Times are for one core of a server CPU. A dash means not run.",
 )
 
 # %% tags=["remove-cell"]
@@ -194,9 +199,12 @@ table1 = studies["table1-paper"]
 assert table1.done - len(faithful.rows) < (len(table1.planned) - len(faithful.rows)) / 2
 assert {run.shots for run in table1.planned} == {10, 15, 20, 25, 30}
 assert quick.difference(PROPOSAL, CROSS_ENTROPY).clear_sign == 0 and not studies["table2-paper"].rows
+assert studies["table1"].at(30).difference(PROPOSAL, CROSS_ENTROPY).clear_sign == -1
+hps_drop = faithful.difference(row("HPS", "uniform"), row("HPS", "full"))
+assert hps_drop.verdict == "holds" and abs(gaps["HPS, uniform"] - gaps["HPS, full"]) < 0.5
 lead_strong = known.difference(PROPOSAL | STRONG, CROSS_ENTROPY | STRONG).mean
 assert 0 < lead_strong < lead.mean
-quote(method_strong=known.mean(PROPOSAL | STRONG, 10))
+quote(method_strong=known.mean(PROPOSAL | STRONG, 10), hps_drop=hps_drop.mean)
 quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps["HBL, uniform"])
 
 # %% [markdown]
@@ -211,10 +219,10 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #   {glue:text}`hbl_weak:.1f` and {glue:text}`hbl_uniform:.1f` points.
 # - **The paper reports that its method also beats cross-entropy on birds. We found a tie.** Our evidence is
 #   thin: we made one run of each, on an older edition of the bird dataset.
-# - **The method does not win with every recipe.** With our `quick` recipe, the paper's method ties with
-#   cross-entropy.
-#
-# The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
+# - **The paper says that the tree always helps. It does not.** With an older loss called HPS, using the tree
+#   can lower the accuracy by {glue:text}`hps_drop:.1f` points. The paper's own table shows this drop too.
+# - **The method does not win with every recipe.** With our `quick` recipe, it ties with cross-entropy at ten
+#   photos per class, and loses at thirty.
 #
 # Later chapters give [all our results](../notebooks/results.py), and [a verdict on each of the paper's
 # claims](../notebooks/claims.py).

@@ -33,10 +33,8 @@ def test_the_comparison_with_the_paper_is_that_of_the_stored_runs():
     gaps = ours.mean() - theirs
     assert list(ours.count()) == [5] * 13 and f"within {gaps.abs().nsmallest(11).max():.1f} points" in SECTION
     assert f"gets {ours[METHOD].mean():.2f}%" in SECTION and f"reports {theirs[METHOD]:.2f}%" in SECTION
-    assert (
-        f"get {-gaps['hbl weak']:.1f} points less than it reports, and {-gaps['hbl uniform']:.1f} less"
-        in SECTION
-    )
+    assert f"by {-gaps['hbl weak']:.1f} and {-gaps['hbl uniform']:.1f} points" in SECTION
+    assert f"do {(ours['hps uniform'] - ours['hps full']).mean():.1f} points worse" in SECTION
     pairs = [(METHOD, "ce"), (METHOD, UNIFORM), (METHOD, "chps 0 full"), ("chps 0 weak", "chps 0 full")]
     expected = []
     for first, second in pairs:
