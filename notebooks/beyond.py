@@ -23,8 +23,9 @@
 # {glue:text}`mixed:.1f`%. It trains in {glue:text}`minutes:.0f` minutes, on one CPU core that has bfloat16.
 #
 # **Most of the gain over the paper comes from the network and its training.** Under `mixed`, ordinary
-# cross-entropy already gets {glue:text}`mixed_plain:.1f`%. The pruned loss adds {glue:text}`from_loss:.1f`
-# points to that. The tree adds another {glue:text}`from_tree:.1f`, and makes the mistakes milder.
+# cross-entropy already gets {glue:text}`mixed_plain:.1f`%. The paper's loss, on prototypes that ignore the
+# tree, adds {glue:text}`from_loss:.1f` points to that. The tree adds another {glue:text}`from_tree:.1f`, and
+# makes the mistakes milder.
 #
 # ## The recipes
 #
@@ -149,17 +150,19 @@ plt.show()
 #
 # **We pass the best published figure that we found, but claim no record.** ChimeraMix {cite:p}`reinders2022`
 # gets {glue:text}`published:.1f`% at 10 per class, as a leaderboard quotes it. Its test set, ciFAIR-100, may
-# be about a point harder than ours. A later method, HydraMix, claims more, but we could not read its figures.
+# be about a point harder than ours. A later method, HydraMix, claims to beat ChimeraMix. We could not read
+# its figures.
 #
 # ## Where the gain comes from
 #
-# **The network gives most.** The table starts from cross-entropy under `quick`, and makes one change at a
-# time. `ensemble` and `mixed` both start from `strong`. *Hierarchical cost* is the mean distance in the tree
-# from an answer to the truth, counted in edges.
+# **The two largest steps change only the network and its training.** The table starts from cross-entropy
+# under the paper's recipe, and each line builds on the last. `ensemble` and `mixed` both start from `strong`.
+# *Hierarchical cost* is the mean distance in the tree from an answer to the truth, counted in edges.
 
 # %% tags=["remove-input"]
 METRICS = {"Accuracy (points)": "accuracy", "Hierarchical cost (edges)": "hierarchical_cost"}
 steps = {
+    "The network and training of quick": (CROSS_ENTROPY | QUICK, CROSS_ENTROPY | {"recipe": "paper"}),
     "Full prototypes, in 64 dimensions": (row("cHPS 0", "full") | QUICK, CROSS_ENTROPY | QUICK),
     "Pruning the loss": (PROPOSAL | QUICK, row("cHPS 0", "full") | QUICK),
     "Frame prototypes, in 99 dimensions": (FRAME | QUICK, PROPOSAL | QUICK),
@@ -168,13 +171,15 @@ steps = {
     "Or the recipe mixed": (FRAME | MIXED, FRAME | STRONG),
     "Averaging three mixed networks": (FRAME | MIXED_ENSEMBLE, FRAME | MIXED),
 }
-gains = differences(known.at(10), steps, METRICS)
+gains = differences(known.joined(studies["table1-paper"]).at(10), steps, METRICS)
 note = "Two seeds under quick are float32, and all the other runs bfloat16."
 comparison_table("What each step adds, at 10 per class", gains, note)
 
 # %% tags=["remove-cell"]
-*others, network, averaging, mixing, together = (one.mean for one in gains["Accuracy (points)"].values())
-assert network > max(*others, averaging, mixing, together) and mixing > 0
+to_quick, *others, network, averaging, mixing, together = (
+    one.mean for one in gains["Accuracy (points)"].values()
+)
+assert to_quick > network > max(*others, averaging, mixing, together) and mixing > 0
 trials = pd.read_csv(RESULTS / "tuning" / "trials.csv")
 tried = trials.pivot(index="changes", columns="loss", values="accuracy")
 start, with_stems = tuning.mean(FRAME, 10), tried.loc["stem=both, widths=(80,96,192)", "chps"]
@@ -184,9 +189,9 @@ assert for_hxe.verdict == "holds"
 quote(hxe_network=for_hxe.mean)
 
 # %% [markdown]
-# HXE gains {glue:text}`hxe_network:.1f` points from the same network, so that step does not need prototypes.
-# In single trials on validation images, about half of the step came from untrained filters, with a wider
-# layer after them.
+# HXE gains {glue:text}`hxe_network:.1f` points from the network of `strong` too, so that step does not need
+# prototypes. In single trials on validation images, about half of the step came from untrained filters, with
+# a wider layer after them.
 #
 # ## What the tree adds
 #
@@ -205,7 +210,10 @@ pairs = {
     },
 }
 margins = differences(controls.joined(mixed.at(10)), pairs)
-note = "We predicted a lead in accuracy on every line. Under mixed we said below a point, which is undecided."
+note = (
+    "We predicted a lead in accuracy on every line. Under mixed we also predicted that the lead is below one "
+    "point, which five seeds cannot decide."
+)
 comparison_table("Frame minus other prototypes in 99 dimensions, at 10 per class", margins, note)
 
 # %% tags=["remove-cell"]
@@ -242,9 +250,11 @@ for difference in (from_dimension, over_method):
 # %% [markdown]
 # ## What the loss adds
 #
-# **Under `mixed`, the pruned loss adds more accuracy than the tree, as we predicted.** Its gain is larger by
+# **Under `mixed`, the paper's loss adds more accuracy than the tree, as we predicted.** Its gain is larger by
 # {glue:text}`excess:.1f` points, with a 95% interval of {glue:text}`excess_low:.1f` to
 # {glue:text}`excess_high:.1f`. But only the tree makes the mistakes clearly milder.
+#
+# The loss brings both fixed prototypes and pruning. No stored run under `mixed` tells those two apart.
 
 # %% tags=["remove-input"]
 pairs = {
@@ -291,7 +301,8 @@ assert gaps["Accuracy (points)"][minus(PROPOSAL, CROSS_ENTROPY)].interval[0] < 0
 measures = MEASURES | {"Living or not (points)": "accuracy_level_1"}
 pairs = {f"Under {one['recipe']}": (FRAME | one, HXE | one) for one in (QUICK, STRONG, ENSEMBLE)}
 leads = differences(known.at(10), pairs, measures)
-comparison_table("Frame minus HXE, at 10 per class", leads, "Lower is better for edges.")
+note = "Lower is better for edges. Living or not: the accuracy at the first split of the tree."
+comparison_table("Frame minus HXE, at 10 per class", leads, note)
 
 # %% tags=["remove-cell"]
 in_accuracy, in_severity, *_ = signs_of(leads)
@@ -380,10 +391,10 @@ assert tried.notna().all(axis=None) and tried.idxmax().nunique() == 1
 #
 # | What we chose | How |
 # |---|---|
-# | A baseline's parameter | The most accurate of three or four values. Only for HXE was its cost the lowest |
+# | A baseline's parameter | The most accurate of three or four values, even where another had a lower cost |
 # | `quick`, the filters and `frame` | Mostly in runs with prototypes, which may disadvantage the baselines |
 # | The network of `strong` | We tried each change with `frame` and with HXE. One network was best for both |
-# | The members of `ensemble` | By averaging those trials' scores. Their script is in commit `3fa4a2c` |
+# | The members of `ensemble` | By averaging those trials' scores. Their script is in git, at `3fa4a2c` |
 # | `mixed` | With `frame` alone. Its last trials are below |
 # | Cross-entropy's rate under `mixed` | The best of four was the lowest, so a lower one may do better |
 #
@@ -397,8 +408,11 @@ lines = [
     [str(one.views), "yes" if one.operation else "no", one.widths, str(one.epochs), f"{one.accuracy:.1f}"]
     for one in trials.itertuples()
 ]
-headings = ["Views", "One more random change", "Widths", "Epochs", "Accuracy (%)"]
-note = "One run each, on validation images. The best is the recipe, and may be partly luck."
+headings = ["Views", "Extra operation", "Widths", "Epochs", "Accuracy (%)"]
+note = (
+    "One run each, on validation images. The best is the recipe, and may be partly luck. The extra operation "
+    "is one more random change to a view, such as a turn."
+)
 Table("Trials for mixed", headings, [lines], note)
 
 # %% tags=["remove-cell"]
