@@ -86,7 +86,7 @@ class Claim:
         return [
             Cell(self.statement, section=self.section),
             f"{sum(self.papers_wins)} of {len(self.papers_wins)}",
-            Cell(joint_verdict(self.faithful), aside=f"{sum(agree)} of {len(agree)} agree", bold=True),
+            Cell(joint_verdict(self.faithful), aside=f"{sum(agree)} of {len(agree)} support it", bold=True),
             joint_verdict(self.cifar),
             joint_verdict(self.birds),
         ]
@@ -120,7 +120,8 @@ OURS = [
 # We write it in square brackets after the mean. The tables have three columns of ours:
 #
 # - [The paper's recipe](results.py#table-1-ours-against-the-papers) on CIFAR-100, at 10 images per class,
-#   with five seeds. The paper's own difference at that size stands beside it.
+#   with five seeds. The paper's own difference at that size stands beside it. We leave out our runs at 30
+#   per class, which have only two seeds and no HBL.
 # - `quick` on CIFAR-100, with five seeds and five sizes.
 # - `quick` on 50 species of birds, with three seeds and two sizes.
 #
@@ -270,7 +271,8 @@ quote(pruning=pruning.faithful[0].mean)
 # That row tops nearly every column of the paper, so we test it against all the others. **It clearly beats
 # ten of the twelve, cross-entropy among them, and clearly loses to none.** The other two are cHPS 0 with weak
 # prototypes and HBL with full ones. Only the latter has a higher mean, and the paper has it ahead at this
-# size too.
+# size too. One of the ten wins is doubtful: it is over HBL with weak prototypes, where
+# {ref}`we fall short of the paper <claim-3>`.
 #
 # Under `quick` on CIFAR-100, the method loses to cross-entropy and to three rows with weak prototypes. On 50
 # birds it has the best mean, but few of its leads are clear. On
@@ -291,7 +293,8 @@ rerun = dict(zip(rivals, proposal_is_best.faithful, strict=True))
 assert [name for name, lead in rerun.items() if lead.mean < 0] == ["HBL, full"]
 assert sorted(lead.clear_sign for lead in rerun.values()) == 2 * [0] + 10 * [1]
 assert [name for name, lead in rerun.items() if lead.clear_sign == 0] == ["cHPS 0, weak", "HBL, full"]
-assert printed("cifar100", row("HBL", "full"))[10] > printed("cifar100", PROPOSAL)[10]
+for name in ("full", "weak"):
+    assert printed("cifar100", row("HBL", name))[10] > printed("cifar100", PROPOSAL)[10]
 assert abs(studies["cub2010"].difference(PROPOSAL | AS_ON_CUB, CROSS_ENTROPY | AS_ON_CUB).mean) < 0.2
 assert sum(lead.verdict == "holds" for lead in proposal_is_best.birds) < 6
 proposal_is_best.table()
@@ -386,7 +389,7 @@ assert (
     sum(one.mean < 0 for claim in (weak_wins, weak_is_best, proposal_is_best) for one in claim.faithful) == 1
 )
 note = (
-    "Paper: the cases in its own two tables that agree. The other columns are our verdicts, "
-    "by 95% intervals. Under its recipe, on CIFAR-100, we also count the differences whose sign agrees."
+    "Paper: the cases in its own two tables that support the claim. The other columns are our verdicts, "
+    "by 95% intervals. Under its recipe we also count the differences that point the claim's way."
 )
 quote(verdicts=Table("The paper's claims", ["Claim", "Paper", *OURS], [lines], note))

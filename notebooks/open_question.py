@@ -146,9 +146,9 @@ quote(at_the_ends=at_the_ends, in_the_middle=in_the_middle, on_birds=on_birds)
 # {glue:text}`as_in_the_paper` points. Under `quick`, over all five sizes, it moves it by
 # {glue:text}`at_the_ends`. On 50 birds we see no clear shift: {glue:text}`on_birds`.
 #
-# Under `quick` at 10 per class, the best weakening is 0.3 with pruning and 0.6 without. The shift between
-# those two is {glue:text}`in_the_middle`.
-# We picked 0.3 and 0.6 after seeing the curves, which flatters their interval. So the study `weakening`
+# Under `quick` at 10 per class, the best weakening is 0.3 with pruning and 0.6 without. Going from 0.6 to
+# 0.3 gains {glue:text}`in_the_middle` points more with pruning than without.
+# We picked 0.3 and 0.6 after seeing the curves, which flatters that interval. So the study `weakening`
 # repeats the test on five new seeds, with three predictions that were written into its grid beforehand.
 
 
@@ -171,9 +171,9 @@ main, *_ = outcomes["10 per class"].values()
 assert main.interval[0] < 0.1 and main.mean < in_the_middle.mean
 
 # %% [markdown]
-# **All three hold at both sizes, but the peak itself moves only at 10 per class.** There the main prediction,
-# the first, only just holds, and by less than the shift that suggested it. At 30 per class pruning flattens
-# the curve, yet 0.85 has the best mean with it and without.
+# **All three hold at both sizes, but the peak itself moves only at 10 per class.** At that size the first
+# prediction, our main one, only just holds. Its effect is smaller in the new seeds than in the old ones. At
+# 30 per class pruning flattens the curve, yet 0.85 has the best mean with it and without.
 #
 # ## Is it the short schedule?
 #
@@ -261,9 +261,9 @@ quote(late_pruning=late_pruning, underfit=underfit.mean)
 #
 # ## The rivals, trained for as long
 #
-# **After 160 epochs the paper's method beats `frame`, and uniform prototypes of its own 64 dimensions, and we
-# cannot tell it from HXE in accuracy.** After 40 it trailed all three. We wrote three more predictions before
-# any longer run of these rivals.
+# **After 160 epochs the paper's method is more accurate than two of three rivals.** It beats `frame`. It also
+# beats uniform prototypes in 64 dimensions. It ties with HXE. After 40 epochs it trailed all three. We wrote
+# three more predictions before any longer run of these rivals.
 
 # %% tags=["remove-input"]
 UNIFORM = row(PRUNED, "uniform")
@@ -422,17 +422,17 @@ quote(left_to_pruning=left_to_pruning, too_cold=-too_cold.mean)
 #
 # ## And HBL?
 #
-# HBL leans to full prototypes too. Under the paper's recipe they lead weak ones by
-# {glue:text}`hbl_lead:.1f` points at 10 per class. Under `quick` weak ones win, but HBL loses far less from
-# full ones than HPS does. Both losses look only at the true class, so neither has a push to aim. We compare
-# their *pull*: how steeply each loss falls as the angle to the prototype closes. The embedding has the length
-# that HBL likes best.
+# The paper finds that HBL also prefers full prototypes to weak ones. Our runs
+# {ref}`only partly support that <claim-3>`. They do show that, under `quick`, full prototypes harm HBL far
+# less than they harm HPS.
+#
+# Both losses look only at the true class, so neither has a push to aim. We compare their *pull*: how steeply
+# each loss falls as the angle to the prototype closes. The embedding has the length that HBL likes best.
 
 # %% tags=["remove-cell"]
 hbl_shift = shift(table1, "HBL", "HPS", more=0.85, less=0)
 hbl_lead = faithful.difference(row("HBL", "full"), row("HBL", "weak"))
 assert hbl_shift.verdict == hbl_lead.verdict == "holds" and hbl_lead.count == 5
-quote(hbl_lead=hbl_lead.mean)
 
 # %% tags=["hide-input"]
 angles = torch.linspace(0.5, 89.5, 90, dtype=torch.float64).deg2rad().requires_grad_()
@@ -522,13 +522,15 @@ quote(stalled=max(run["accuracy"] for run in stalled))
 #
 # For everyday photos, [start from a pretrained network](own_data.py), which is far ahead of anything here.
 # From scratch, [the recipe matters most](beyond.py), and then `hierarchy: frame`, for the recipe's own number
-# of epochs. Try `loss: hxe` too. `frame` has no clear lead over it [on plankton](beyond.py#plankton). On
-# CIFAR-100 at 30 per class, with four times `quick`'s epochs, it trails HXE in each of three seeds, by too
-# little to decide.
+# of epochs. Try `loss: hxe` too, since `frame` has no clear lead over HXE [on plankton](beyond.py#plankton)
+# or [after long training](#the-rivals-trained-for-as-long).
 #
 # Under the paper's recipe, keep its prototypes full. Under `quick`, weaken them a little at 10 per class. At
 # 30, weaken them to 0.85, which costs no time. Or keep them full and train four times as long, which gives
 # the lower hierarchical cost. Keep `gamma` at 1/K.
+#
+# The table compares the faster choices. [Beyond the paper](beyond.py#the-recipes) adds the slower `mixed`
+# recipes.
 
 # %% tags=["remove-input"]
 choices = [

@@ -22,9 +22,9 @@
 # ## Rerun the paper
 #
 # Run these in [the project's folder](../book/index.py#where-to-start), after `make install` and
-# `source .venv/bin/activate`. Each downloads its images, and uses a GPU if it finds one. If you stop a
-# command, the same command goes on from where it was. On a CPU, add `--jobs 8` to a sweep to make eight runs
-# at a time.
+# `source .venv/bin/activate`. Each uses a GPU if it finds one. Each downloads its images, or you can [fetch
+# them yourself](../book/manual/data.md#where-files-live). If you stop a command, the same command goes on
+# from where it was. On a CPU, add `--jobs 8` to a sweep to make eight runs at a time.
 #
 # ```bash
 # # One run of one cell: the paper's method at 10 images per class
@@ -52,9 +52,10 @@ from hproto.reporting.estimates import cell_mean, estimate
 from hproto.reporting.markup import Cell, Table
 from hproto.result_tables import interval_text
 from hproto.settings import Settings
-from hproto.studies import PROPOSAL, RESULTS, ROWS, load_studies, printed, quote
+from hproto.studies import PROPOSAL, RESULTS, ROWS, label, load_studies, quote
 from hproto.studies.plots import training_minutes
 from hproto.studies.repeating import repeat_command
+from hproto.summaries import paper_results
 
 studies = load_studies()
 runs = pd.DataFrame(run | {"study": name} for name, study in studies.items() for run in study.rows)
@@ -112,22 +113,25 @@ apart = (on_cpu - pd.DataFrame(faithful.rows).set_index("run_id")["accuracy"]).d
 assert len(apart) == len(on_cpu) and apart.abs().max() < 1 and not studies["table2-paper"].rows
 cells = [cell_mean(faithful.at(10).runs(one), "accuracy") for one in ROWS]
 quote(first=first["accuracy"], cpu_repeats=len(apart), apart=apart.abs().max())
-quote(margin=max(cell.interval[1] - cell.mean for cell in cells), table2=printed("cub200", PROPOSAL)[10])
+quote(margin=max(cell.interval[1] - cell.mean for cell in cells))
+(on_birds,) = (sizes[10] for one, sizes in paper_results("cub200").items() if one.label == label(PROPOSAL))
+quote(table2=on_birds.mean, table2_spread=on_birds.deviation)
 
 # %% [markdown]
 # For Table 1, the table takes the slower of [two sweeps that we
 # timed](../book/manual/performance.md#speed-on-an-h200). For Table 2, it takes the speed of [a trial
-# script](#the-runs-on-a-gpu).
+# script](#the-runs-on-a-gpu). A CPU without bfloat16 was [several times
+# slower](../book/manual/performance.md#training). We have timed no smaller card than the H200.
 #
 # **What to expect**
 #
 # - **One run:** {glue:text}`first:.1f`%, give or take a point. We trained {glue:text}`cpu_repeats` runs on
 #   both a GPU and a CPU, and their accuracies differ by up to {glue:text}`apart:.2f`.
-# - **Table 1:** [the cells that we have run](results.py#table-1-ours-against-the-papers), give or take
-#   {glue:text}`margin:.1f` points for a mean of five seeds. That is our widest 95% interval at 10 per class.
-#   For the other cells we have too few seeds to give a tolerance.
+# - **Table 1:** [our column at 10 per class](results.py#table-1-ours-against-the-papers), give or take
+#   {glue:text}`margin:.1f` points for a mean of five seeds. That is the column's widest 95% interval. For the
+#   other columns we have too few seeds to give a tolerance.
 # - **Table 2:** we have not run it. The paper reports {glue:text}`table2:.1f`% for its method at 10 per
-#   class.
+#   class, with a standard deviation of {glue:text}`table2_spread:.1f` points.
 #
 # ## Rerun any study
 #
@@ -288,8 +292,8 @@ assert sorted(mixed["row"]) == ["1/K", "1/K", "ce", "ce"] and set(mixed["hierarc
 quote(twice=shift.count, shift=shift.mean, shift_interval=interval_text(shift))
 
 # %% [markdown]
-# In `table1`, four runs are bfloat16 among float32. They are the paper's method and cross-entropy at 30 per
-# class, with seeds 1 and 2.
+# In `table1`, four runs differ in precision from the other runs of their seed and size. They are the paper's
+# method and cross-entropy at 30 per class, with seeds 1 and 2, and they are in bfloat16.
 #
 # We hold {glue:text}`twice` runs that were trained once in each precision. They show no clear shift:
 # bfloat16 minus float32 averages {glue:text}`shift:+.2f` points [{glue:text}`shift_interval`].

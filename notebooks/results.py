@@ -19,9 +19,9 @@
 # method gets {glue:text}`ours:.2f`% of the test images right. The paper reports {glue:text}`theirs:.2f`%.
 # With five seeds each, eleven of the thirteen rows come within {glue:text}`widest:.1f` points of the paper's.
 #
-# **Two results go against the paper.** The hyperbolic loss gets {glue:text}`hbl_weak:.1f` points less than
-# the paper reports with weak prototypes, and falls short with uniform ones too. And on 200 species of birds,
-# cross-entropy does as well as the paper's method, in one seed.
+# **Two of our results differ from the paper's.** The hyperbolic loss falls short of the paper's figures in
+# two rows, by up to {glue:text}`hbl_weak:.1f` points. And on 200 species of birds, cross-entropy does as well
+# as the paper's method, in one seed.
 #
 # Nothing is trained here. Each figure is computed from a stored table when the book is built, and a number
 # with a dotted underline leads to [its runs](../book/stored_runs.md).
@@ -328,11 +328,14 @@ assert cosine_severity.mean < against_ce["50 birds, quick"]["30 per class"].mean
 quote(rate=rate)
 
 # %% [markdown]
-# Both of the grid's predictions, which are about 10 per class, hold. Another learning rate did not close the
-# gap. Of three, {glue:text}`rate` did best for cross-entropy in one validation run at 10 per class, and it
-# does no better on the test images at either size. It was the lowest that we tried. The cosine head gets
-# about half of the method's lead at 10 per class, and on average nearly all of it at 30, where the intervals
-# are wide. Three seeds cannot say what the tree itself adds.
+# We made two predictions for 10 per class, and both hold:
+#
+# 1. The cosine head beats cross-entropy. It gets about half of the method's lead over cross-entropy.
+# 2. The method still beats cross-entropy when we tune cross-entropy's learning rate. We tried three rates on
+#    validation images, and the lowest, {glue:text}`rate`, did best. On the test images it gained nothing.
+#
+# At 30 per class the cosine head gets nearly all of the method's lead, though the intervals are wide. Three
+# seeds cannot say what the tree itself adds.
 
 # %% tags=["remove-input"]
 results_table(birds.sections[0])

@@ -272,6 +272,7 @@ plt.show()
 
 # %% [markdown] tags=["caption"]
 # The `paper` recipe on one NVIDIA H200, with 1,000 training images. Each bar is the median of three timings.
+# The usual loop is in float32, and the others are in bfloat16.
 # <!-- alt: Six bars. The usual loop trains 4,038 images a second, and 4,440 with the images on the card.
 # Replaying gives 15,508 for one run, rising to 36,912 for eight. -->
 
@@ -285,9 +286,10 @@ assert set(speeds["hardware"]) == {"NVIDIA H200"} and round(1000 * 32 / on_the_c
 # times as fast, and eight runs side by side more than double that again. The weights come out the same as
 # without a graph, bit for bit.
 #
-# A graph has a price: it replays kernels, and never your Python. A plain number, such as the learning rate,
-# is frozen into it, so a new rate needs a new graph. The batch must keep its shape, and no `if` may depend on
-# a tensor's value. The pruned loss fits, because it masks the pruned classes and never removes them.
+# A graph has a price: it replays kernels, and never your Python. A plain number is frozen into it, so a
+# learning rate that changes at every step has to be a tensor. The batch must keep its shape, and no `if` may
+# depend on a tensor's value. The pruned loss fits, because it masks the pruned classes and never removes
+# them.
 #
 # hproto's step is in `hproto/training/step.py`. On CUDA it is replayed by default, and `hproto sweep` trains
 # runs side by side. The [performance page](../book/manual/performance.md#on-a-gpu) says how to check both on
