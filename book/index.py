@@ -68,8 +68,8 @@ faithful, quick = studies["table1-paper"].at(10), studies["table1"].at(10)
 # 4. Skip the push from any prototype that is already far from the photo. This is called **pruning**. It lets
 #    the network concentrate on the classes that it confuses.
 #
-# A new photo then gets the class of its nearest prototype. In the course, sliders let you
-# {ref}`move the prototypes <play-weakening>` and {ref}`prune the loss <play-pruning>`.
+# A new photo then gets the class of its nearest prototype. Later chapters have sliders that show
+# {ref}`where the prototypes go <play-weakening>` and {ref}`what pruning does <play-pruning>`.
 #
 # ## Our results against the paper's
 
@@ -217,10 +217,11 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #
 # - **HBL did worse for us than in the paper, in two of its three setups.** They fall short by
 #   {glue:text}`hbl_weak:.1f` and {glue:text}`hbl_uniform:.1f` points.
-# - **The paper reports that its method also beats cross-entropy on birds. We found a tie.** Our evidence is
-#   thin: we made one run of each, on an older edition of the bird dataset.
-# - **The paper says that the tree always helps. It does not.** With an older loss called HPS, using the tree
-#   can lower the accuracy by {glue:text}`hps_drop:.1f` points. The paper's own table shows this drop too.
+# - **On a second dataset, of bird species, the method only tied with cross-entropy.** The paper reports a
+#   win. Our evidence is thin: we made one run of each, on an older edition of that dataset.
+# - **The tree does not always help, though the paper says so.** The paper also tries an older loss, with and
+#   without the tree. With the tree, that loss was {glue:text}`hps_drop:.1f` points less accurate in our runs.
+#   The paper's own table shows this drop too.
 # - **The method does not win with every recipe.** With our `quick` recipe, it ties with cross-entropy at ten
 #   photos per class, and loses at thirty.
 #

@@ -31,7 +31,7 @@
 # papermill notebooks/experiment.ipynb out.ipynb -p dataset cifar100 -p recipe paper \
 #   -p loss chps -p gamma 1/K -p hierarchy full -p shots 10 -p seed 0
 #
-# # Table 1, on CIFAR-100
+# # Table 1, on CIFAR-100. The sweep trains, and the report draws the table
 # hproto sweep book/results/table1-paper/grid.yml --out table1
 # hproto report table1
 #
@@ -118,10 +118,13 @@ quote(margin=max(cell.interval[1] - cell.mean for cell in cells))
 quote(table2=on_birds.mean, table2_spread=on_birds.deviation)
 
 # %% [markdown]
-# For Table 1, the table takes the slower of [two sweeps that we
-# timed](../book/manual/performance.md#speed-on-an-h200). For Table 2, it takes the speed of [a trial
-# script](#the-runs-on-a-gpu). A CPU without bfloat16 was [several times
-# slower](../book/manual/performance.md#training). We have timed no smaller card than the H200.
+# Most runs of Table 1 take longer than the single run, since they have more images or more epochs. The
+# time for Table 1 comes from the slower of [two sweeps that we
+# timed](../book/manual/performance.md#speed-on-an-h200), and the faster gives {glue:text}`fewest_hours:.0f`
+# hours. That for Table 2 comes from [a trial script](#the-runs-on-a-gpu).
+#
+# A CPU without bfloat16 was [several times slower](../book/manual/performance.md#training). We have timed no
+# smaller card than the H200.
 #
 # **What to expect**
 #
