@@ -84,6 +84,7 @@ their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTRO
 assert lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 best_hbl = max((one for one in ROWS if one["loss"] == "hbl"), key=lambda one: faithful.mean(one, 10))
 assert abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
+assert abs(gaps[label(best_hbl)]) <= widest
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
 assert severity.clear_sign == -1
 assert -severity.mean < 0.1 * faithful.mean(CROSS_ENTROPY, 10, "mistake_severity")
@@ -108,7 +109,8 @@ quote(
 # We reran all thirteen. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
 # the other two, ours is lower. Both of those use HBL.
 #
-# In our runs, the paper's method and the best HBL setup are about equally accurate.
+# The third HBL setup does match the paper. It is also about as accurate as the method, so the method is not
+# the only winner.
 
 # %% tags=["remove-input"]
 figure, axes = plt.subplots(figsize=(5, 4.6))
@@ -144,7 +146,7 @@ plt.show()
 #
 # **With the same ten photos per class, we can more than double the paper's accuracy.** We made two changes:
 #
-# - We use better networks, and train them better. A network and its training together are a *recipe*.
+# - We use better networks, and train them better. We call each choice of network and training a *recipe*.
 # - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They also follow the
 #   tree, but on a sphere with more dimensions.
 
@@ -219,9 +221,9 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #   {glue:text}`hbl_weak:.1f` and {glue:text}`hbl_uniform:.1f` points.
 # - **On a second dataset, of bird species, the method only tied with cross-entropy.** The paper reports a
 #   win. Our evidence is thin: we made one run of each, on an older edition of that dataset.
-# - **The tree does not always help, though the paper says so.** The paper also tries an older loss, with and
-#   without the tree. With the tree, that loss was {glue:text}`hps_drop:.1f` points less accurate in our runs.
-#   The paper's own table shows this drop too.
+# - **The tree can lower the accuracy.** The paper claims that the tree always helps. But an older loss,
+#   called HPS, was {glue:text}`hps_drop:.1f` points less accurate with the tree than without it. The paper's
+#   own table shows the same drop, against its claim.
 # - **The method does not win with every recipe.** With our `quick` recipe, it ties with cross-entropy at ten
 #   photos per class, and loses at thirty.
 #
