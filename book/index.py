@@ -84,7 +84,6 @@ their_lead = printed("cifar100", PROPOSAL)[10] - printed("cifar100", CROSS_ENTRO
 assert lead.verdict == "holds" and round(lead.mean) == round(their_lead) == 3
 best_hbl = max((one for one in ROWS if one["loss"] == "hbl"), key=lambda one: faithful.mean(one, 10))
 assert abs(faithful.mean(best_hbl, 10) - faithful.mean(PROPOSAL, 10)) < 0.5
-assert abs(gaps[label(best_hbl)]) <= widest
 severity = faithful.difference(PROPOSAL, CROSS_ENTROPY, "mistake_severity")
 assert severity.clear_sign == -1
 assert -severity.mean < 0.1 * faithful.mean(CROSS_ENTROPY, 10, "mistake_severity")
@@ -108,9 +107,6 @@ quote(
 #
 # We reran all thirteen. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
 # the other two, ours is lower. Both of those use HBL.
-#
-# The third HBL setup does match the paper. It is also about as accurate as the method, so the method is not
-# the only winner.
 
 # %% tags=["remove-input"]
 figure, axes = plt.subplots(figsize=(5, 4.6))
@@ -140,6 +136,8 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
+# The method is not alone at the top of the figure. The best setup with HBL is about as accurate.
+#
 # The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
 #
 # ## How far it can be pushed
@@ -223,7 +221,7 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #   win. Our evidence is thin: we made one run of each, on an older edition of that dataset.
 # - **The tree can lower the accuracy.** The paper claims that the tree always helps. But an older loss,
 #   called HPS, was {glue:text}`hps_drop:.1f` points less accurate with the tree than without it. The paper's
-#   own table shows the same drop, against its claim.
+#   own table shows the same drop, so the paper contradicts itself here.
 # - **The method does not win with every recipe.** With our `quick` recipe, it ties with cross-entropy at ten
 #   photos per class, and loses at thirty.
 #
