@@ -102,11 +102,11 @@ quote(
 # The method also makes slightly milder mistakes than cross-entropy. When it is wrong, its answer is closer in
 # the tree to the right class.
 #
-# The paper compares thirteen training setups. Its method is one of them, and cross-entropy is another. Three
-# more use a rival method, called HBL.
+# The paper also tries other losses, and other ways to place the prototypes. Each combination is a *setup*.
+# Counting the method and cross-entropy, there are thirteen setups.
 #
 # We reran all thirteen. In eleven, our accuracy is within {glue:text}`widest:.1f` points of the paper's. In
-# the other two, ours is lower. Both of those use HBL.
+# the other two, ours is lower. Both of those use a rival loss, called HBL.
 
 # %% tags=["remove-input"]
 figure, axes = plt.subplots(figsize=(5, 4.6))
@@ -136,7 +136,7 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
-# The method is not alone at the top of the figure. The best setup with HBL is about as accurate.
+# The method does not beat every rival. The best setup with HBL is about as accurate.
 #
 # The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
 #
@@ -219,9 +219,9 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #   {glue:text}`hbl_weak:.1f` and {glue:text}`hbl_uniform:.1f` points.
 # - **On a second dataset, of bird species, the method only tied with cross-entropy.** The paper reports a
 #   win. Our evidence is thin: we made one run of each, on an older edition of that dataset.
-# - **The tree can lower the accuracy.** The paper claims that the tree always helps. But an older loss,
-#   called HPS, was {glue:text}`hps_drop:.1f` points less accurate with the tree than without it. The paper's
-#   own table shows the same drop, so the paper contradicts itself here.
+# - **The tree can lower the accuracy.** The paper tries several losses with and without the tree, and claims
+#   that the tree always helps. But in our runs, the tree cost one of those losses {glue:text}`hps_drop:.1f`
+#   points. The paper's own table shows the same drop, so the paper contradicts itself here.
 # - **The method does not win with every recipe.** With our `quick` recipe, it ties with cross-entropy at ten
 #   photos per class, and loses at thirty.
 #
