@@ -144,7 +144,7 @@ plt.show()
 #
 # **With the same ten photos per class, we can more than double the paper's accuracy.** We made two changes:
 #
-# - We use better networks, and train them better. We call each choice of network and training a *recipe*.
+# - We use better networks, and train them better. We call each such choice a *recipe*.
 # - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They also follow the
 #   tree, but on a sphere with more dimensions.
 
@@ -220,8 +220,8 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 # - **On a second dataset, of bird species, the method only tied with cross-entropy.** The paper reports a
 #   win. Our evidence is thin: we made one run of each, on an older edition of that dataset.
 # - **The tree can lower the accuracy.** The paper tries several losses with and without the tree, and claims
-#   that the tree always helps. But in our runs, the tree cost one of those losses {glue:text}`hps_drop:.1f`
-#   points. The paper's own table shows the same drop, so the paper contradicts itself here.
+#   that the tree always helps. One of those losses is called HPS. With HPS, adding the tree lowered our
+#   accuracy by {glue:text}`hps_drop:.1f` points. The paper's own table shows the same drop.
 # - **The method does not win with every recipe.** With our `quick` recipe, it ties with cross-entropy at ten
 #   photos per class, and loses at thirty.
 #
@@ -230,9 +230,9 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #
 # ## Where to start
 #
-# | To | Read |
+# | If you want to | Read |
 # |---|---|
-# | Learn the method, knowing some PyTorch | The course, from [chapter 1](../notebooks/cost_matrices.py) |
+# | Learn the method | The course, from [chapter 1](../notebooks/cost_matrices.py). It assumes some PyTorch |
 # | Play with it | The sliders in {ref}`chapter 3 <play-pruning>` and {ref}`chapter 6 <play-answers>` |
 # | Rerun the paper's Table 1 or Table 2 | [Rerun the paper](../notebooks/reproducing.py#rerun-the-paper) |
 # | Explore why pruning helps | [The open question](../notebooks/open_question.py) |
