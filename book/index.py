@@ -63,6 +63,7 @@ faithful, quick = studies["table1-paper"].at(10), studies["table1"].at(10)
 # %% [markdown]
 # 1. Write down which classes are alike, as a **tree**.
 # 2. Give each class a fixed point on a sphere, its **prototype**. Related classes get neighbouring points.
+#    The real sphere has dozens of dimensions.
 # 3. Train a network to place each photo on the sphere. The loss pulls a photo towards its class's prototype,
 #    and pushes it away from the other prototypes.
 # 4. Skip the push from any prototype that is already far from the photo. This is called **pruning**. It lets
@@ -136,7 +137,7 @@ plt.show()
 # setups with HBL, which lie below it. -->
 
 # %% [markdown]
-# The method does not beat every rival. The best setup with HBL is about as accurate.
+# Three setups use HBL. Two fall below the line. The third is about as accurate as the paper's method.
 #
 # The paper also trains on 15 to 30 photos per class. We have not yet repeated most of those runs.
 #
@@ -144,9 +145,9 @@ plt.show()
 #
 # **With the same ten photos per class, we can more than double the paper's accuracy.** We made two changes:
 #
-# - We use better networks, and train them better. We call each such choice a *recipe*.
+# - We use better networks, and train them better. A *recipe* says which network to train, and how.
 # - We use [prototypes of our own](../notebooks/other_uses.py#prototypes-in-closed-form). They also follow the
-#   tree, but on a sphere with more dimensions.
+#   tree, but have more dimensions than the paper's.
 
 # %% tags=["remove-input"]
 RECIPES = {
@@ -221,7 +222,8 @@ quote(plain_strong=plain_strong, hbl_weak=-gaps["HBL, weak"], hbl_uniform=-gaps[
 #   win. Our evidence is thin: we made one run of each, on an older edition of that dataset.
 # - **The tree can lower the accuracy.** The paper tries several losses with and without the tree, and claims
 #   that the tree always helps. One of those losses is called HPS. With HPS, adding the tree lowered our
-#   accuracy by {glue:text}`hps_drop:.1f` points. The paper's own table shows the same drop.
+#   accuracy by {glue:text}`hps_drop:.1f` points. Despite its claim, the paper's own table shows
+#   the same drop.
 # - **The method does not win with every recipe.** With our `quick` recipe, it ties with cross-entropy at ten
 #   photos per class, and loses at thirty.
 #
