@@ -175,16 +175,16 @@ lines = [
     ]
     for recipe, words in RECIPES.items()
 ]
-last_runs = len(known.runs(FRAME | MIXED_ENSEMBLE))
 Table(
     "Our accuracy (%) on CIFAR-100, and the time to train",
     ["Recipe", "Cross-entropy", "The paper's method", "With our prototypes", "Minutes"],
     [lines],
-    f"Each accuracy is a mean of 5 runs. The exception is the last row, with {last_runs} runs. "
-    "Times are for one core of a server CPU. A dash means not run.",
+    "Each accuracy is a mean of five runs. Times are for one core of a server CPU. A dash means not run.",
 )
 
 # %% tags=["remove-cell"]
+shown = [under(recipe, one) for recipe in RECIPES for one in (CROSS_ENTROPY, PROPOSAL, FRAME)]
+assert {len(known.runs(one)) for one in shown if known.has(one)} == {5}
 for best in ({"recipe": "ensemble"}, MIXED):
     assert 2 < known.mean(FRAME | best, 10) / faithful.mean(PROPOSAL, 10) < 2.25
 assert 2.25 < known.mean(FRAME | MIXED_ENSEMBLE, 10) / faithful.mean(PROPOSAL, 10) < 2.5

@@ -16,7 +16,7 @@
 # # Beyond the paper
 #
 # **From 10 images per class, with no pretraining, we average just over 40% on CIFAR-100.** Three networks
-# together get {glue:text}`together:.1f`%, as a mean of {glue:text}`seeds` seeds. The paper reports
+# together get {glue:text}`together:.1f`%, as a mean of five seeds. The paper reports
 # {glue:text}`theirs:.1f`%.
 #
 # We call a network with its training a *recipe*. Our best recipe with one network is `mixed`, which gets
@@ -113,20 +113,17 @@ lines = [
     ]
     for recipe, words in RECIPES.items()
 ]
-seeds = len(mixed.runs(FRAME | MIXED_ENSEMBLE))
-note = (
-    f"Means of five seeds, of {seeds} for mixed-ensemble, and of three for strong and ensemble at 30. "
-    "A dash: not run."
-)
+note = "Means of five seeds, and of three for strong and ensemble at 30. A dash: not run."
 Table("Accuracy (%) on CIFAR-100, by images per class", ["Recipe", *COLUMNS], [lines], note)
 
 # %% tags=["remove-cell"]
 ten = {recipe: known.mean(FRAME | {"recipe": recipe}, 10) for recipe in RECIPES}
 theirs = printed("cifar100", PROPOSAL)[10]
-assert record.done == len(record.planned) and len(mixed.at(10).runs(FRAME | MIXED)) == 5
+assert record.done == len(record.planned)
+assert [len(mixed.at(10).runs(FRAME | one)) for one in (MIXED, MIXED_ENSEMBLE)] == [5, 5]
 assert all(ten[best] > BEST_PUBLISHED and 2 < ten[best] / theirs < 2.25 for best in ("ensemble", "mixed"))
-assert ten["mixed"] >= 37 and 40 < ten["mixed-ensemble"] < 41 and seeds < 5 and not mixed.at(30).rows
-quote(together=ten["mixed-ensemble"], seeds=seeds)
+assert ten["mixed"] >= 37 and 40 < ten["mixed-ensemble"] < 41 and not mixed.at(30).rows
+quote(together=ten["mixed-ensemble"])
 mixed_leads = [known.at(10).difference(FRAME | MIXED, FRAME | one) for one in (STRONG, ENSEMBLE)]
 assert [lead.clear_sign for lead in mixed_leads] == [1, 0]
 minutes = training_minutes()
@@ -144,9 +141,9 @@ plt.show()
 # Only that one takes longer than the paper's recipe. -->
 
 # %% [markdown]
-# **`mixed` beats `strong`, as we predicted, but only ties with the faster `ensemble`.** We also predicted at
-# least 37% for `mixed`, which it reaches. For `mixed-ensemble` we predicted at least 40% over five seeds. The
-# seeds that we have run average more than that. Our prediction for `mixed` at 30 per class is untested.
+# **`mixed` beats `strong`, as we predicted, but only ties with the faster `ensemble`.** We also predicted a
+# mean of at least 37% for `mixed`, and of 40% for `mixed-ensemble`. Both reach theirs, narrowly. We have not
+# run either recipe at 30 per class.
 #
 # **We pass the best published figure that we found, but claim no record.** ChimeraMix {cite:p}`reinders2022`
 # gets {glue:text}`published:.1f`% at 10 per class, as a leaderboard quotes it. Its test set, ciFAIR-100, may

@@ -254,13 +254,14 @@ quote(borrowed=sum(names == {"table1", "long"} for names in holders))
 #
 # ## The runs on a CPU
 #
-# All the other runs had one thread of an AMD EPYC or an Intel Xeon. The times are for training alone, as each
-# run recorded them. Other work shared the machine, so use them to plan, and see
-# [Performance](../book/manual/performance.md) for a benchmark.
+# All the other runs were on an AMD EPYC or an Intel Xeon. Each had one thread, except that seed 4 of
+# `mixed-ensemble` had two. The times are for training alone, as each run recorded them. Other work shared the
+# machine, so use them to plan, and see [Performance](../book/manual/performance.md) for a benchmark.
 
 # %% tags=["remove-input"]
 assert runs["hardware"].str.contains("AMD EPYC|Intel Xeon").all()
-assert set(runs["threads"]) == {1}
+on_two_threads = runs.eval("recipe == 'mixed-ensemble' and seed == 4")
+assert runs["threads"].eq(1 + on_two_threads).all()
 scratch = runs.query("study in ['table1', 'cub50']")
 minutes = scratch.pivot_table("core_hours", ["study", "shots"], "precision", "median") * 60
 lines = [
@@ -270,9 +271,10 @@ lines = [
 Table("Core-minutes for the median run", ["Study", *minutes.columns], [lines], "A dash: no such run.")
 
 # %% [markdown]
-# By default, a processor with bfloat16 trains in it, and any other in float32. We had both kinds. In `long`,
-# the rows of uniform prototypes, `frame` and HXE ran in
-# [emulated bfloat16](../book/manual/performance.md#bfloat16-on-a-cpu-without-it), and the others in native.
+# By default, a processor with bfloat16 trains in it, and any other in float32. We had both kinds. Some
+# runs [emulated bfloat16](../book/manual/performance.md#bfloat16-on-a-cpu-without-it), to match the rest of
+# their study. They are seed 4 of `mixed-ensemble`, and in `long` the rows of uniform prototypes, `frame` and
+# HXE.
 #
 # A shift that is common to all rows cancels in a paired difference, unless the two runs of a pair differ in
 # precision. That happens within `table1`, and where a table's note says so.
@@ -282,7 +284,8 @@ precisions = runs.query("frozen != True").groupby(["study", "shots", "seed"])["p
 assert list(precisions[precisions > 1].index) == [("table1", 30, 1), ("table1", 30, 2)]
 
 emulated = runs["hardware"].str.contains("emulated")
-assert emulated.equals(runs.eval("study == 'long' and (loss == 'hxe' or hierarchy in ['uniform', 'frame'])"))
+in_long = runs.eval("study == 'long' and (loss == 'hxe' or hierarchy in ['uniform', 'frame'])")
+assert emulated.equals(in_long | on_two_threads)
 
 twice = runs.pivot_table("accuracy", "run_id", "precision").dropna()
 shift = estimate(twice["bfloat16"] - twice["float32"])

@@ -54,10 +54,9 @@ def test_the_recipes_accuracies_and_times_are_the_stored_ones():
     for recipe, study in studies.items():
         cells = stored_runs(study).query("shots == 10").groupby(["recipe", "row"])["accuracy"]
         seeds = cells.get_group((recipe, METHOD if recipe == "paper" else "chps 1/K frame"))
-        assert len(seeds) == (4 if recipe == "mixed-ensemble" else 5)
+        assert len(seeds) == 5
         expected.append((recipe, f"{seeds.mean():.1f}", f"{minutes[recipe]:.0f}"))
     assert re.findall(r"^\| `([\w-]+)`.* ([\d.]+)% \| (\d+)", SECTION, re.MULTILINE) == expected
-    assert "`mixed-ensemble`: three such networks, in 4 seeds" in SECTION
 
 
 def test_the_accuracies_of_mixed_without_the_tree_are_the_stored_ones():
