@@ -247,8 +247,8 @@ def test_a_figures_text_can_be_read_on_a_phone(page, name, scheme):
 @pytest.mark.parametrize(
     ("words", "name"),
     [
-        ("move the prototypes", "weakening"),
-        ("prune the loss", "pruning"),
+        ("where the prototypes go", "weakening"),
+        ("what pruning does", "pruning"),
         ("chapter 6", "answers"),
         ("chapter 3", "pruning"),
     ],
